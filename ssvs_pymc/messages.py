@@ -1,0 +1,34 @@
+"""Warning classes, and the wording that errors and warnings share."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+
+
+class DataWarning(UserWarning):
+    """The data can be fitted, but something in them changes how to read the result."""
+
+
+class SamplingWarning(UserWarning):
+    """The draws may not represent the posterior."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the user's own line, however deep in the package the cause was found."""
+    warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """Quote the first few items and count the rest."""
+    quoted = [repr(item) for item in items]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def unknown_name(kind: str, name: object, known: Sequence[str]) -> ValueError:
+    """The error for a misspelt name, with the nearest known ones."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = [by_folded[match] for match in get_close_matches(str(name).casefold(), by_folded)]
+    hint = f"Did you mean {listed(close)}?" if close else f"Choose from {listed(known, 12)}."
+    return ValueError(f"There is no {kind} named {name!r}. {hint}")
