@@ -1,0 +1,65 @@
+"""The columns of a term that add nothing to the intercept, its ancestors and its other columns."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.design.rows import BLOCK_CELLS, Matrix, dense, spans
+from ssvs_pymc.messages import DataWarning, listed, warn
+
+# A column is aliased if what is left of it is this small beside its spread, or beside its size.
+_OF_SPREAD, _OF_SIZE = 1e-9, 1e-14
+
+
+def independent(X: Matrix, ancestors: Ints, own: Ints) -> Bools:
+    """Which of the `own` columns to keep, taking them in order."""
+    columns = np.concatenate([ancestors, own])
+    step = X.shape[0] // (20 * len(columns) + 200)
+    if step > 4:  # columns that are independent on some rows are so on all
+        keep = _independent(X[::step], columns)[len(ancestors) :]
+        if keep.all():
+            return keep
+    return _independent(X, columns)[len(ancestors) :]
+
+
+def _independent(X: Matrix, columns: Ints) -> Bools:
+    origin = dense(X[:1, columns])
+    width = len(columns) + 1
+    triangle = np.empty((0, width))
+    for rows in spans(X.shape[0], max(BLOCK_CELLS // width, 4 * width)):
+        block = dense(X[rows, columns]) - origin
+        stacked = np.empty((len(triangle) + len(block), width), order="F")
+        stacked[: len(triangle)] = triangle
+        stacked[len(triangle) :, 0], stacked[len(triangle) :, 1:] = 1, block
+        triangle = np.triu(lapack.dgeqrf(stacked, 64 * width, overwrite_a=True)[0][:width])
+    centred = triangle[1:, 1:]
+    size = np.abs(origin[0]) * np.sqrt(X.shape[0]) + np.abs(triangle[0, 1:])
+    floor = _OF_SPREAD * np.linalg.norm(centred, axis=0) + _OF_SIZE * size
+    if len(centred) == len(columns) and (np.abs(centred.diagonal()) > floor).all():
+        return np.ones(len(columns), dtype=bool)
+    return _gram_schmidt(centred, floor)
+
+
+def _gram_schmidt(vectors: Floats, floor: Floats) -> Bools:
+    keep = np.zeros(len(floor), dtype=bool)
+    basis, rank = np.empty((len(floor), len(vectors))), 0
+    for column, vector in enumerate(vectors.T):
+        for _ in range(2):  # the second pass removes the rounding of the first
+            vector = vector - (basis[:rank] @ vector) @ basis[:rank]
+        if (length := np.linalg.norm(vector)) > floor[column]:
+            basis[rank], keep[column] = vector / length, True
+            rank += 1
+    return keep
+
+
+def warn_of_dropped(dropped: Mapping[str, Sequence[str]]) -> None:
+    """`dropped` holds the names of the columns that each term lost."""
+    if dropped:
+        columns = [column for names in dropped.values() for column in names]
+        warn(
+            f"Dropped from {listed(dropped)} the columns that the intercept, lower-order terms "
+            f"or the term's other columns determine, as for an empty cell: {listed(columns)}.",
+            DataWarning,
+        )

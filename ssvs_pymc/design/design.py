@@ -1,0 +1,226 @@
+"""The design: numeric rows, their terms, and the means to encode new rows alike."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ssvs_pymc.arrays import Bools, Ints
+from ssvs_pymc.design import saving
+from ssvs_pymc.design.formula import FormulaEncoder, fit_formula
+from ssvs_pymc.design.leakage import giveaways
+from ssvs_pymc.design.matrix import MatrixEncoder, fit_matrix
+from ssvs_pymc.design.outcome import Outcome
+from ssvs_pymc.design.rows import Rows, counted
+from ssvs_pymc.design.screening import constants_and_copies
+from ssvs_pymc.messages import DataWarning, listed, unknown_name, warn
+from ssvs_pymc.terms import Terms
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Checked numeric data. Make one with `from_formula` or `from_arrays`.
+
+    Attributes
+    ----------
+    rows : the fitted rows.
+    terms : named as the user wrote them, without backticks.
+    constant : (term,) the terms whose columns are constant, which no model should hold. A term
+        that adds nothing to its ancestors is one of them, with one column of zeros.
+    formula : None for arrays.
+    """
+
+    rows: Rows = field(repr=False)
+    terms: Terms
+    constant: Bools
+    formula: str | None
+    outcome: Outcome = field(repr=False)
+    encoder: FormulaEncoder | MatrixEncoder = field(repr=False)
+
+    @property
+    def response(self) -> str:
+        """The name of the response."""
+        return self.outcome.name
+
+    @property
+    def labels(self) -> tuple[Any, ...] | None:
+        """(failure, success) for a binary response that is not 0 and 1."""
+        return self.outcome.labels
+
+    def encode(
+        self,
+        new: Any,
+        *,
+        response: bool = False,
+        y: Any = None,
+        weights: Any = None,
+        offset: Any = None,
+        trials: Any = None,
+    ) -> Rows:
+        """Encode new rows as the fitted ones were. No row is ever dropped.
+
+        Parameters
+        ----------
+        new : data frame, array, or one row as a Series, dict or 1-D array
+            Named columns may come in any order, and among others.
+        response : bool
+            Whether to read the response too, from `new` or `y`.
+        y : array, optional
+            The response's column, before any transform in the formula.
+        weights, offset, trials : str, array or number, optional
+            By default the columns that the fit used. Only weights may be absent.
+        """
+        given = {"weights": weights, "offset": offset, "trials": trials}
+        return self.encoder.encode(new, self.outcome, given, y, response or y is not None)
+
+    def term_named(self, name: object) -> int:
+        """The position of a term, whatever the spacing, backticks or order of an interaction."""
+        text = str(name)
+        if text in self._positions:
+            return self._positions[text]
+        matches = self._by_spelling.get(_spelling(text), [])
+        if len(matches) != 1:
+            raise unknown_name("term", name, self.terms.names)
+        return matches[0]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.terms.names)}
+
+    @cached_property
+    def _by_spelling(self) -> dict[tuple[str, ...], list[int]]:
+        positions: dict[tuple[str, ...], list[int]] = {}
+        for position, name in enumerate(self.terms.names):
+            positions.setdefault(_spelling(name), []).append(position)
+        return positions
+
+    def to_json(self) -> str:
+        """Everything but `rows` and the user's own functions."""
+        names = [part.name for part in fields(self) if part.name != "rows"]
+        return saving.dumps({name: getattr(self, name) for name in names})
+
+    @classmethod
+    def from_json(cls, text: str, rows: Rows, context: Mapping[str, Any] | None = None) -> "Design":
+        """Restore a design. Neither this nor `encode` runs code that the text's author chose.
+
+        Parameters
+        ----------
+        text : str
+            From `to_json`.
+        rows : Rows
+            The fitted rows.
+        context : mapping, optional
+            Functions that the formula may call beyond the allow-list, by the names that it uses.
+            The text decides what they are called with, so never pass a whole namespace.
+        """
+        return cls(rows=rows, **saving.loads(text, context or {}))
+
+
+def _spelling(name: str) -> tuple[str, ...]:
+    return tuple(sorted(re.sub(r"[\s`{}]", "", name).replace('"', "'").split(":")))
+
+
+def from_formula(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    missing: str = "raise",
+    response_kind: str = "real",
+    context: Mapping[str, Any] | None = None,
+) -> Design:
+    """Build a design from a formula and a table.
+
+    Parameters
+    ----------
+    formula : str
+        Such as ``"np.log(y) ~ . - id + a:b"``. The intercept is always there.
+    data : data frame or dict of columns
+    weights, offset, trials : str, array or number, optional
+        A column named here is left out of ``.``. Rows of zero weight or trials are dropped.
+    missing : {"raise", "drop"}
+        What to do with rows where a column in use is missing or infinite.
+    response_kind : {"real", "binary", "count"}
+    context : mapping, optional
+        The caller's functions and variables.
+    """
+    given = {"weights": weights, "offset": offset, "trials": trials}
+    parts = fit_formula(formula, data, given, missing, response_kind, context or {})
+    return _screened(*parts, formula)
+
+
+def from_arrays(
+    X: Any,
+    y: Any,
+    *,
+    groups: Mapping[Any, Any] | None = None,
+    weights: Any = None,
+    offset: Any = None,
+    trials: Any = None,
+    missing: str = "raise",
+    response_kind: str = "real",
+) -> Design:
+    """Build a design from a matrix and a response.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or numeric data frame
+        With no intercept column. Floats are copied only if rows or columns must be dropped.
+    y : array
+    groups : mapping, optional
+        For each term of several columns, their names or positions.
+    weights, offset, trials, missing, response_kind
+        As in `from_formula`.
+    """
+    given = {"weights": weights, "offset": offset, "trials": trials}
+    return _screened(*fit_matrix(X, y, groups, given, missing, response_kind), None)
+
+
+def _screened(
+    rows: Rows,
+    terms: Terms,
+    outcome: Outcome,
+    encoder: FormulaEncoder | MatrixEncoder,
+    formula: str | None,
+) -> Design:
+    """The design, after naming the predictors that are constant, copies or giveaways."""
+    flat, copies = constants_and_copies(rows.X)
+    constant = np.bincount(terms.term_of_column[~flat], minlength=len(terms)) == 0
+    if constant.any():
+        nested = any(terms.parents[term] for term in np.flatnonzero(constant))
+        warn(
+            f"Left out of every model for being constant in these rows"
+            f"{', or fixed by lower-order terms' * nested}: {listed(terms.named(constant))}.",
+            DataWarning,
+        )
+    _warn_of_copies([c for c in copies if np.ptp(terms.term_of_column[c])], terms)
+    y = np.asarray(rows.y)
+    if leaks := giveaways(rows.X, y if rows.trials is None else y / rows.trials):
+        reasons = [f"{terms.columns[column]!r} {reason}" for column, reason in leaks.items()]
+        warn(
+            f"A predictor may give the response {outcome.name!r} away: {_few(reasons)}. If it is "
+            "derived from the response, leave it out, or it will hide every other effect.",
+            DataWarning,
+        )
+    return Design(rows, terms, constant, formula, outcome, encoder)
+
+
+def _warn_of_copies(copies: list[Ints], terms: Terms) -> None:
+    if copies:
+        sets = [listed(terms.columns[c] for c in columns) for columns in copies]
+        warn(
+            f"Duplicate predictors, equal up to shift and scale, in {counted(len(sets), 'set')}: "
+            f"{_few(sets)}. The data can't tell copies apart, so they share their inclusion "
+            "probability. Keep one of each set, or read the set as a whole.",
+            DataWarning,
+        )
+
+
+def _few(clauses: list[str], most: int = 8) -> str:
+    rest = [f"and {len(clauses) - most:,} more"] if len(clauses) > most else []
+    return "; ".join(clauses[:most] + rest)

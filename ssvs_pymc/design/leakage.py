@@ -1,0 +1,84 @@
+"""Finds columns that give the response away."""
+
+import numpy as np
+from scipy.special import gammaln
+
+from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.design.rows import BLOCK_CELLS, Matrix, dense, spans
+
+_UNEXPLAINED = 1e-4  # 1 - r^2 under which a correlation counts as perfect
+_LOG_CHANCE = np.log(1e-6)  # that any column of noise would look so
+_SAMPLES = (24, 512, 100_000)
+
+
+def giveaways(X: Matrix, y: Floats) -> dict[int, str]:
+    """The columns that give y away, each with the reason."""
+    n, width = X.shape
+    suspects = np.arange(width)
+    extremes = [y.argmin(), y.argmax()]
+    for size in _SAMPLES:
+        rows = np.union1d(np.arange(0, n, max(n // size, 1)), extremes)
+        rows = rows[np.argsort(y[rows], kind="stable")]
+        parts = spans(len(suspects), 16 * BLOCK_CELLS // len(rows))
+        suspicious = [_suspicious(_cells(X, rows, suspects[part]), y[rows]) for part in parts]
+        suspects = suspects[np.concatenate(suspicious)]
+        if not len(suspects) or len(rows) == n:
+            break
+    reasons = {
+        int(column): _reason(_cells(X, rows, column[None])[:, 0], y[rows], width)
+        for column in suspects[:1000]
+    }
+    return {column: reason for column, reason in reasons.items() if reason}
+
+
+def _cells(X: Matrix, rows: Ints, columns: Ints) -> Floats:
+    return dense(X[np.ix_(rows, columns)] if isinstance(X, np.ndarray) else X[:, columns][rows])
+
+
+def _unexplained(X: Floats, y: Floats) -> Floats:
+    X, y = X - X.mean(axis=0), y - y.mean()
+    with np.errstate(all="ignore"):
+        return 1 - (y / np.linalg.norm(y) @ X) ** 2 / np.einsum("ij,ij->j", X, X)
+
+
+def _in_order(X: Floats, y: Floats) -> Bools:
+    """Whether each column never falls, or never rises, as the sorted y rises."""
+    starts = np.flatnonzero(np.diff(y, prepend=-np.inf))
+    low, high = X, X
+    if len(starts) < len(y):
+        low, high = np.minimum.reduceat(X, starts), np.maximum.reduceat(X, starts)
+    monotone = (high[:-1] <= low[1:]).all(axis=0) | (low[:-1] >= high[1:]).all(axis=0)
+    return monotone & ((low[0] != high[-1]) | (high[0] != low[-1]))
+
+
+def _suspicious(X: Floats, y: Floats) -> Bools:
+    return _in_order(X, y) | (_unexplained(X, y) < 100 * _UNEXPLAINED)
+
+
+def _reason(x: Floats, y: Floats, width: int) -> str | None:
+    ties = np.unique(y, return_counts=True)[1]
+    log_orders = gammaln(len(y) + 1) - gammaln(ties + 1).sum()
+    if np.log(2 * width) - log_orders > _LOG_CHANCE:
+        return None  # so few rows, or events, that a column of noise could match
+    unexplained = _unexplained(x[:, None], y)[0]
+    if unexplained < 1e-12:
+        return "equals it up to shift and scale"
+    if unexplained < _UNEXPLAINED:
+        return f"leaves only {unexplained:.1g} of its variance unexplained"
+    if not _in_order(x[:, None], y)[0]:
+        return None
+    points = np.unique(np.column_stack([x, y]), axis=0)
+    x_values = len(np.unique(x))
+    fixes_y = len(points) == x_values
+    # A strong effect can put a few rows in order, but not many, and not along a smooth curve.
+    if min(x_values, len(ties)) >= 40 or (fixes_y and len(ties) >= 10 and _is_curve(points)):
+        return "is a monotone transform of it"
+    if fixes_y and len(ties) <= len(y) / 4:
+        return "separates its values perfectly"
+    return None
+
+
+def _is_curve(points: Floats) -> bool:
+    run, rise = np.diff(points, axis=0).T
+    bends = np.diff(rise / run)
+    return bool((bends > 0).all() or (bends < 0).all())

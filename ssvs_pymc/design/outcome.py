@@ -1,0 +1,175 @@
+"""What each row has besides predictors: the response, a weight, an offset and trials."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.design.rows import Gaps, Matrix, Rows, counted, located
+from ssvs_pymc.design.table import Table, as_column, column_name
+from ssvs_pymc.design.values import as_codes, as_numbers, holds_labels, label_of, levels_of
+from ssvs_pymc.messages import DataWarning, listed, warn
+
+type Extras = dict[str, Floats]  # whichever of "weights", "offset" and "trials" there are
+
+
+def named_columns(given: Mapping[str, Any]) -> list[str]:
+    return [column_name(source) for source in given.values() if isinstance(source, str)]
+
+
+def read_extras(
+    given: Mapping[str, Any], table: Table | None, index: pd.Index, *, labelled: bool
+) -> Extras:
+    """Read each of weights, offset and trials from a column's name, an array or one number."""
+    extras = {}
+    for role, source in given.items():
+        if source is None:
+            continue
+        if isinstance(source, str):
+            if table is None:
+                raise ValueError(f"{role}={source!r} names a column, but X has no column names.")
+            column = table[column_name(source)]
+        else:
+            values = np.full(len(index), source) if np.isscalar(source) else source
+            column = as_column(values, role, index, labelled=labelled)
+        extras[role] = np.array(as_numbers(column))
+    return extras
+
+
+def rows_to_fit(gaps: Gaps, extras: Extras, given: Mapping[str, Any], missing: str) -> Bools:
+    """The rows that are complete and carry information."""
+    gaps.add_vectors({_title(role, given): values for role, values in extras.items()})
+    keep = gaps.complete_rows(missing)
+    for role in ("weights", "trials"):
+        if role in extras and (void := keep & (extras[role] == 0)).any():
+            warn(
+                f"Dropped {counted(int(void.sum()), 'row')} with zero {role}, "
+                "which say nothing about the response.",
+                DataWarning,
+            )
+            keep &= ~void
+    if keep.sum() < 2:
+        raise ValueError(f"There is too little to fit: {counted(keep.sum(), 'usable row')}.")
+    return keep
+
+
+def _title(role: str, given: Mapping[str, Any]) -> str:
+    return given[role] if isinstance(given.get(role), str) else role
+
+
+def _require(valid: Bools, rule: str, values: Floats, index: pd.Index, remedy: str = "") -> None:
+    if not valid.all():
+        raise ValueError(
+            f"{rule}, but not so in {located(~valid, index)}, which has "
+            f"{values[valid.argmin()]:g}. {remedy or 'Correct such rows or leave them out.'}"
+        )
+
+
+def _is_count(values: Floats) -> Bools:
+    return (values >= 0) & (values == np.floor(values))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How the response and its companions were read, so that new rows are read alike.
+
+    Attributes
+    ----------
+    labels : (failure, success) for a response of two labels.
+    sources : for each of weights, offset and trials that the fit has, its column or None.
+    """
+
+    name: str
+    kind: str
+    labels: tuple[Any, ...] | None
+    sources: dict[str, str | None]
+
+    @classmethod
+    def fit(cls, response: pd.Series, kind: str, given: Mapping[str, Any]) -> "Outcome":
+        if kind not in ("real", "binary", "count"):
+            raise ValueError(f"response_kind must be 'real', 'binary' or 'count', not {kind!r}.")
+        sources = {
+            role: column_name(source) if isinstance(source, str) else None
+            for role, source in given.items()
+            if source is not None
+        }
+        if "trials" in sources and kind != "binary":
+            raise ValueError("trials goes with a logistic or probit likelihood only.")
+        two_valued = kind == "binary" and "trials" not in sources
+        return cls(str(response.name), kind, _labels(response) if two_valued else None, sources)
+
+    def fitted_rows(self, X: Matrix, response: pd.Series, extras: Extras) -> Rows:
+        rows = self.rows(X, response, extras, response.index)
+        y = np.asarray(rows.y)
+        lowest, highest = y.min(), y.max()
+        if rows.trials is not None:
+            constant = highest == 0 or bool((y == rows.trials).all())
+        else:
+            constant = highest - lowest <= 4 * np.spacing(abs(highest))
+        if constant:
+            value = "all successes" if rows.trials is not None and highest else response.iloc[0]
+            raise ValueError(
+                f"The response {self.name!r} is constant ({value} in every row), so there is "
+                "nothing to explain. Check the column, and any filter on the rows."
+            )
+        return rows
+
+    def new_extras(
+        self, given: Mapping[str, Any], table: Table | None, gaps: Gaps, *, labelled: bool
+    ) -> Extras:
+        """Weights, offset and trials for new rows: as given, else from the fit's own columns."""
+        given = dict(given)
+        for role, column in self.sources.items():
+            if given[role] is not None:
+                continue
+            if table is not None and column is not None and column in table:
+                given[role] = column
+            elif role != "weights":
+                from_column = f"give them the column {column!r}, or " if column else ""
+                raise ValueError(
+                    f"The fit has {role}, so new rows need {role} too: {from_column}pass {role}=."
+                )
+        extras = read_extras(given, table, gaps.index, labelled=labelled)
+        gaps.add_vectors({_title(role, given): values for role, values in extras.items()})
+        return extras
+
+    def rows(self, X: Matrix, response: pd.Series | None, extras: Extras, index: pd.Index) -> Rows:
+        weights, offset, trials = map(extras.get, ("weights", "offset", "trials"))
+        if weights is not None:
+            _require(weights > 0, "The weights must be positive", weights, index)
+        if trials is not None:
+            _require(_is_count(trials), "The trials must be whole numbers from 0", trials, index)
+        y = None if response is None else self._response(response, trials)
+        return Rows(X, y, weights, offset, trials, index)
+
+    def _response(self, column: pd.Series, trials: Floats | None) -> Floats:
+        if self.labels is not None:
+            return as_codes(column, [label_of(label) for label in self.labels]).astype(np.float64)
+        two_labels = self.kind == "real" and holds_labels(column) and column.nunique() == 2
+        y = np.array(as_numbers(column, " For two labels, use likelihood='logistic'." * two_labels))
+        rule = f"The response {self.name!r} must be"
+        if self.kind == "count":
+            remedy = "For a rate, model the count with the log of the exposure as offset."
+            _require(_is_count(y), f"{rule} a count", y, column.index, remedy)
+        elif self.kind == "binary":
+            most, meaning = (1, "0 or 1") if trials is None else (trials, "a count up to trials")
+            remedy = "Give the number of successes, with the number of attempts as trials=."
+            _require(_is_count(y) & (y <= most), f"{rule} {meaning}", y, column.index, remedy)
+        return y
+
+
+def _labels(response: pd.Series) -> tuple[Any, ...] | None:
+    if not holds_labels(response):
+        values = np.unique(as_numbers(response))
+        coded = len(values) == 2 and (values % 1 == 0).all() and values.tolist() != [0, 1]
+        return tuple(map(int, values)) if coded else None
+    levels = levels_of(response)
+    if len(levels) > 2 or (len(levels) == 2 and levels[0].casefold() == levels[1].casefold()):
+        raise ValueError(
+            f"The response {response.name!r} must have two labels, but has {listed(levels)}. "
+            "Spell each of the two outcomes in one way."
+        )
+    return None if levels == ["0", "1"] else tuple(levels)
