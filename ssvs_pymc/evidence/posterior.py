@@ -1,0 +1,229 @@
+"""What draws of gamma say about terms, models and families."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import logit, logsumexp
+
+from ssvs_pymc import monte_carlo
+from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.evidence.bayes_factors import InclusionOdds
+from ssvs_pymc.evidence.comparison import Evidences, share_of
+from ssvs_pymc.evidence.estimate import Estimate
+from ssvs_pymc.evidence.model_sets import Draws, Models, batches
+from ssvs_pymc.evidence.source import Enumeration, EvidenceSource
+from ssvs_pymc.priors.models import whole_number
+from ssvs_pymc.priors.space import ModelSpace
+
+
+class ModelPosterior:
+    """The posterior over models. Everything is computed on first use.
+
+    Parameters
+    ----------
+    space : the model prior.
+    gamma : (chain, draw, term) draws of 0 and 1.
+    source : gives evidences and further draws. Without it, all results come from visits.
+    inclusion : (chain, draw, term) conditional inclusion probabilities, if the sampler has them.
+    exact : the result of an enumeration; `gamma` then holds independent draws.
+    seed : makes the further sampling reproducible.
+    """
+
+    def __init__(
+        self,
+        space: ModelSpace,
+        gamma: NDArray,
+        *,
+        source: EvidenceSource | None = None,
+        inclusion: NDArray | None = None,
+        exact: Enumeration | None = None,
+        seed: Any = None,
+    ) -> None:
+        self.space = space
+        self._gamma, self._source, self._inclusion, self._exact = gamma, source, inclusion, exact
+        self._seed = int(np.random.default_rng(seed).integers(2**63))
+
+    @cached_property
+    def draws(self) -> Draws:
+        """The draws in sparse form. Nothing else reads `gamma`."""
+        draws = Draws.of(self._gamma)
+        if outside := draws.models[draws.models.map(self.space.log_weight) == -np.inf]:
+            raise ValueError(
+                f"gamma holds the model {outside.first_named(self.space)}, "
+                "which the model prior rules out. Give the prior that the sampler used."
+            )
+        return draws
+
+    @cached_property
+    def _evidences(self) -> Evidences:
+        return Evidences(self.space, self.draws, self._source, self._exact, self._seed)
+
+    @cached_property
+    def pip(self) -> Floats:
+        """(term,) posterior inclusion probabilities."""
+        if self._exact is not None:
+            pip = self._exact.pip
+        elif self._inclusion is not None:
+            pip = self._inclusion.mean(axis=(0, 1), dtype=np.float64)
+        else:
+            pip = self._visit_share
+        return np.where(self.space.free, pip.clip(0, 1), self.space.forced_in)
+
+    @cached_property
+    def _visit_share(self) -> Floats:
+        index = self.draws.index
+        return np.bincount(index.ravel()) @ self.draws.models.rows / index.size
+
+    @cached_property
+    def pip_mcse(self) -> Floats:
+        """(term,) Monte Carlo errors of `pip`: 0 only for forced terms and exact results."""
+        errors = np.zeros(len(self.pip))
+        if self._exact is not None:
+            return errors
+        if self._inclusion is not None:
+            count = self._inclusion[..., 0].size
+            for terms in batches(len(errors), max(count, 2048)):
+                errors[terms] = monte_carlo.mcse(self._inclusion[..., terms])
+            # A term that never left may yet have a rare stand-in that the chains have not met.
+            floor = np.where(self.pip > 1 - 1 / count, 1, np.maximum(self.pip, 1e-300)) / count
+        else:
+            index, seen = self.draws.index, np.flatnonzero(self.pip > 0)
+            for terms in batches(len(seen), max(index.size, 2048)):
+                indicators = self.draws.models.rows[:, seen[terms]].toarray()
+                errors[seen[terms]] = monte_carlo.mcse(indicators[index])
+            floor = np.full(len(errors), 1 / index.size)
+        return np.where(self.space.free, np.hypot(errors, floor), 0)
+
+    @cached_property
+    def log_marginal_likelihood(self) -> Estimate:
+        """log p(y), averaged over the model prior. Visits alone leave it unknown (NaN)."""
+        if self._source is None:
+            return Estimate(np.nan, np.nan)
+        return self._evidences.total.less(
+            Estimate(self.space.log_total, self.space.log_total_error)
+        )
+
+    @cached_property
+    def visited_mass(self) -> float:
+        """The share of the posterior that the visited models hold."""
+        if self._exact is not None:
+            return 1.0
+        if self._source is not None and self._evidences.bridge.draws is self.draws:
+            log_share = logsumexp(self._evidences.bridge.values) - self._evidences.total.value
+            return min(float(np.exp(log_share)), 1.0)
+        # The share of draws that another stretch of the run found too.
+        stretches = np.array_split(self.draws.index.ravel(), 2 * len(self.draws.index))
+        found_by = np.bincount(np.concatenate([np.unique(stretch) for stretch in stretches]))
+        return float(self.draws.frequency @ (found_by > 1))
+
+    def top_models(self, count: int = 10) -> pd.DataFrame:
+        """The most probable of the visited models.
+
+        Returns
+        -------
+        DataFrame with `terms`; `probability` and its `mcse`; `frequency`, the share of the draws;
+        `log_evidence`; and `renormalized`, the probability if the visited models were all.
+        """
+        count, draws = whole_number("count", count), self.draws
+        if self._source is None:
+            best = np.argsort(-draws.frequency, kind="stable")[:count]
+            models, log_share = draws.models[best], np.log(draws.frequency[best])
+            relative = np.array([share_of(1.0 * (draws.index == one)).mcse for one in best])
+            log_evidence = log_share - models.map(self.space.log_prior)
+            renormalized = draws.frequency[best]
+        else:
+            if self._exact is not None:
+                models = Models.of([self._exact.best(max(count, 1))])
+                values, errors = self._evidences.target.over(models)
+            else:
+                bridge = self._evidences.bridge
+                models, values, errors = bridge.draws.models, bridge.values, bridge.errors
+            total = self._evidences.total
+            log_visited = logsumexp(values) if self._exact is None else total.value
+            best = np.argsort(-values, kind="stable")[:count]
+            models, log_share = models[best], np.minimum(values[best] - total.value, 0)
+            relative = np.hypot(total.mcse, errors[best])
+            log_evidence = values[best] - models.map(self.space.log_weight)
+            renormalized = np.exp(values[best] - log_visited)
+        frequency = pd.Series(draws.frequency, draws.models.keys).reindex(models.keys, fill_value=0)
+        return pd.DataFrame(
+            {
+                "terms": self._names(models),
+                "probability": np.exp(log_share),
+                "mcse": np.exp(log_share) * relative,
+                "frequency": frequency.to_numpy(),
+                "log_evidence": log_evidence,
+                "renormalized": renormalized,
+            }
+        )
+
+    def _names(self, models: Models) -> list[tuple[str, ...]]:
+        parts = batches(len(models), len(self.space.terms))
+        rows = (row for part in parts for row in models[part].dense())
+        return [self.space.terms.named(row & ~self.space.always) for row in rows]
+
+    def compare_families(
+        self, families: Any, prior: Any = None, within: str | None = None
+    ) -> pd.DataFrame:
+        """Compare exclusive families of models.
+
+        Parameters
+        ----------
+        families : maps each name to an expression of `has` and `size`, a list of models (each a
+            list of term names), or a function that takes one model's gamma and returns a bool.
+        prior : over the families: their mass under the model prior (None), "uniform", or weights.
+        within : the prior inside each family: the model prior (None) or "uniform".
+
+        Returns
+        -------
+        DataFrame by family with `prior`, `posterior`, `log_evidence`, its `mcse`, and `kind`:
+        "exact", "estimate", "upper bound" or "lower bound".
+        """
+        return self._evidences.compare(families, prior, within)
+
+    @cached_property
+    def _open_terms(self) -> Bools:
+        return (self.space.inclusion > 0) & (self.space.inclusion < 1)
+
+    @cached_property
+    def _odds(self) -> InclusionOdds:
+        return InclusionOdds(self._evidences, self.pip, self.pip_mcse, self._open_terms)
+
+    @cached_property
+    def _prior_log_odds(self) -> Floats:
+        return np.where(self._open_terms, logit(self.space.inclusion), np.nan)
+
+    @cached_property
+    def _quick_log_odds(self) -> Floats:
+        return self._odds.quick()
+
+    def inclusion_log_bf(self) -> Floats:
+        """(term,) quick log inclusion Bayes factors: finite, but NaN for a forced term."""
+        return self._quick_log_odds - self._prior_log_odds
+
+    def inclusion_bayes_factors(self, terms: str | Iterable[str] | None = None) -> pd.DataFrame:
+        """Log inclusion Bayes factors with their errors, however large they are.
+
+        Returns
+        -------
+        DataFrame by term with `prior` and `pip`, `log_bf`, its `mcse`, and `kind` as for families.
+        """
+        known = self.space.terms
+        names = known.names if terms is None else [terms] if isinstance(terms, str) else list(terms)
+        asked = np.array([known.index(name) for name in names], dtype=np.int64)
+        log_odds, errors, kinds = self._odds.precise(np.unique(asked))
+        table = pd.DataFrame(
+            {
+                "prior": self.space.inclusion,
+                "pip": self.pip,
+                "log_bf": log_odds - self._prior_log_odds,
+                "mcse": np.where(self._open_terms, errors, np.nan),
+                "kind": np.where(self._open_terms, kinds, "forced"),
+            },
+            index=pd.Index(known.names, name="term"),
+        )
+        return table.iloc[asked]

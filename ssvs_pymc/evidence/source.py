@@ -1,0 +1,45 @@
+"""What the estimators need from a regression."""
+
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.priors.space import ModelSpace
+
+
+class EvidenceSource(Protocol):
+    """The evidence of any model, and posterior draws from any set of models."""
+
+    def log_evidence(self, gamma: Bools) -> Floats:
+        """(model, term) -> (model,) log p(y | gamma); -inf for a model that cannot be fitted."""
+
+    def evidence_cost(self, size: float) -> float:
+        """Rough nanoseconds for one model of that size: counted, so that seeds reproduce."""
+
+    def sample_models(self, space: ModelSpace, draws: int, rng: np.random.Generator) -> Bools:
+        """(chain, draw, term) tuned MCMC draws from the posterior under `space`."""
+
+
+@runtime_checkable
+class SimulatedEvidence(Protocol):
+    """The extra method of a source whose evidences are themselves Monte Carlo estimates."""
+
+    def log_evidence_and_error(self, gamma: Bools) -> tuple[Floats, Floats]:
+        """The log evidences and their standard errors, independent from model to model."""
+
+
+class Enumeration(Protocol):
+    """The result of visiting every model."""
+
+    @property
+    def pip(self) -> Floats: ...
+
+    @property
+    def log_marginal(self) -> float: ...
+
+    def best(self, count: int) -> Bools:
+        """(model, term) the most probable models."""
+
+    def log_marginal_within(self, space: ModelSpace) -> float:
+        """The log of the sum of evidence times the normalised prior of `space`."""
