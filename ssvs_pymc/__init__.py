@@ -1,0 +1,33 @@
+"""Bayesian variable selection by stochastic search, as a PyMC model."""
+
+from ssvs_pymc import evidence
+from ssvs_pymc.evidence import has, size
+from ssvs_pymc.fit import Fit
+from ssvs_pymc.messages import DataWarning, SamplingWarning
+from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
+from ssvs_pymc.priors.normal import GeorgeMcCulloch, PointMass
+from ssvs_pymc.priors.zellner import GPrior, HyperG, HyperGN, Robust, ZellnerSiow
+from ssvs_pymc.regression import Regression
+from ssvs_pymc.step import BinaryGibbs
+from ssvs_pymc.trees import VERSION as __version__
+
+__all__ = [
+    "Bernoulli",
+    "BetaBinomial",
+    "BinaryGibbs",
+    "DataWarning",
+    "Fit",
+    "GPrior",
+    "GeorgeMcCulloch",
+    "HyperG",
+    "HyperGN",
+    "PointMass",
+    "Regression",
+    "Robust",
+    "SamplingWarning",
+    "ZellnerSiow",
+    "__version__",
+    "evidence",
+    "has",
+    "size",
+]

@@ -1,0 +1,142 @@
+"""The chains of a Gaussian posterior: they own the kernels' state and tune it."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ssvs_pymc.arrays import Floats
+from ssvs_pymc.chain import WORK_A_CALL, Chain, Draws
+from ssvs_pymc.kernels.collapsed import INTEGRATED, Continuous, Trace, run_collapsed
+from ssvs_pymc.kernels.dense import Dense, run_dense
+from ssvs_pymc.kernels.jump import new_walk
+from ssvs_pymc.kernels.lanes import lane_zeros
+from ssvs_pymc.kernels.noise import Noise
+from ssvs_pymc.kernels.odds import Slab
+from ssvs_pymc.kernels.selection import Rules, Selection
+from ssvs_pymc.kernels.tableau import Tableau
+from ssvs_pymc.pacing import Pacing
+
+JUMP_TO_REFRESH = 1.5  # the work on gamma in a cycle, over that on everything else
+CYCLES_TO_FORGET = 12  # after which the continuous parameters no longer depend on their start
+
+
+class GaussianChain(Chain):
+    def __init__(
+        self,
+        noise: Noise,
+        rules: Rules,
+        selection: Selection,
+        finish: Callable[[Trace, np.random.Generator], Draws],
+        rng: np.random.Generator,
+    ) -> None:
+        self.noise, self.rules, self.selection = noise, rules, selection
+        self.finish, self.rng = finish, rng
+
+    @abstractmethod
+    def _fill(self, trace: Trace, moving: bool, cycles: int) -> None: ...
+
+    def _new_trace(self, count: int) -> Trace:
+        terms = len(self.selection.gamma)
+        return Trace(
+            np.zeros((count, terms), dtype=np.int8),
+            np.zeros((count, terms)),
+            lane_zeros(count, len(self.rules.term_of_column)),
+            *np.zeros((3, count)),
+        )
+
+    def _run(self, count: int, cycles: int) -> Trace:
+        trace = self._new_trace(count)
+        self._fill(trace, True, cycles)
+        trace.inclusion[:, ~self.rules.free] = self.selection.gamma[~self.rules.free]
+        np.minimum(trace.inclusion, 1.0, out=trace.inclusion)  # sums of waits can round above it
+        return trace
+
+    def search(self, count: int) -> tuple[NDArray[np.int8], Floats]:
+        return self._run(count, self.cycles)[:2]
+
+    def advance(self, count: int) -> Draws:
+        return self.finish(self._run(count, self.cycles), self.rng)
+
+    def given(self, gamma: NDArray, log_variance: Floats) -> Draws:
+        """Draw everything else for each of these models, starting at these noise variances."""
+        trace = self._new_trace(len(gamma))
+        trace.gamma[:], trace.inclusion[:], trace.log_variance[:] = gamma, gamma, log_variance
+        self._fill(trace, False, CYCLES_TO_FORGET)
+        return self.finish(trace, self.rng)
+
+
+class CollapsedChain(GaussianChain):
+    def start(self, tableau: Tableau, slab: Slab, continuous: Continuous) -> "CollapsedChain":
+        self.tableau, self.slab, self.continuous = tableau, slab, continuous
+        self.walk = new_walk(len(tableau.pivot), len(tableau.square))
+        self.pacing = Pacing(tableau, self.rules, self.walk)
+        self._cycle_cost = 1.0
+        return self
+
+    @property
+    def cycle_cost(self) -> float:
+        return self._cycle_cost
+
+    def _fill(self, trace: Trace, moving: bool, cycles: int) -> None:
+        state = (self.tableau, self.slab, self.noise, self.rules, self.selection, self.walk)
+        run_collapsed(*state, self.continuous, moving, cycles, trace, self.rng)
+        if self.tableau.now.overflowed:
+            raise ValueError(
+                f"The chain reached a model of over {len(self.tableau.members):,} columns, the "
+                "most that it can hold. Use a model prior with a smaller expected_size, or a max_size."
+            )
+
+    def _columns(self, gamma: NDArray[np.int8]) -> float:
+        return float(np.mean(gamma @ np.diff(self.rules.first_column)))
+
+    def _refresh_cost(self, columns: float) -> float:
+        pacing, rows = self.pacing, len(self.tableau.data)
+        cost = 400 + 4 * len(self.selection.gamma) + pacing.previews_cost(columns)
+        cost += columns * pacing.toggle_cost(columns / 2) + columns**2 * (2 + columns / 30)
+        if not self.slab.now.zellner:
+            cost += rows * (12 + 0.6 * columns) + pacing.gram_row_cost
+        if self.continuous.now.spikes == INTEGRATED:
+            cost += min(2 * columns + 10, len(self.tableau.pivot)) * pacing.gram_row_cost
+        return cost
+
+    def settle(self) -> Iterator[None]:
+        pacing, columns = self.pacing, self._columns(self.selection.gamma)
+        # Terms that help only together are found once each has been tried, in about 2p moves.
+        events = min(12 * len(self.rules.movable), 4 * WORK_A_CALL / pacing.event_cost(0))
+        for _ in range(2):
+            pacing.explore(int(10 + (events + 2 * columns) / 20))
+            columns = self._columns(self._run(10, 1).gamma[-3:])
+            yield
+        for window in range(4):
+            refresh = self._refresh_cost(columns)
+            ratio = JUMP_TO_REFRESH * (3 if self.slab.now.zellner else 1)
+            self._cycle_cost = refresh + pacing.adapt(columns, ratio * refresh, final=window == 3)
+            if window < 3:
+                cycles = int(np.clip(WORK_A_CALL / self._cycle_cost, 2, 16 * 2**window))
+                columns = self._columns(self._run(cycles, 1).gamma)
+            yield
+
+
+class DenseChain(GaussianChain):
+    def start(self, dense: Dense) -> "DenseChain":
+        self.dense = dense
+        return self
+
+    @property
+    def cycle_cost(self) -> float:
+        columns = len(self.dense.gram)
+        passes = 4 if self.dense.now.collapsed else 1
+        return 500 + passes * columns * (40 + 3 * columns + columns**2 / 8)
+
+    def _fill(self, trace: Trace, moving: bool, cycles: int) -> None:
+        run_dense(
+            self.dense, self.noise, self.rules, self.selection, moving, cycles, trace, self.rng
+        )
+
+    def settle(self) -> Iterator[None]:
+        for count in self.batches(math.ceil(min(50, 20 * WORK_A_CALL / self.cycle_cost))):
+            self._run(count, 1)
+            yield

@@ -1,0 +1,220 @@
+"""The posterior under normal spikes and slabs that are not scaled by the noise."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.chain import Draws
+from ssvs_pymc.gaussian.base import NEEDS_A_SPIKE, GaussianPosterior
+from ssvs_pymc.gaussian.chains import CollapsedChain, DenseChain, GaussianChain
+from ssvs_pymc.gaussian.quadrature import Nodes, integrate
+from ssvs_pymc.kernels.collapsed import CONDITIONED, INTEGRATED, NO_SPIKES, Trace
+from ssvs_pymc.kernels.dense import Dense
+from ssvs_pymc.kernels.jit import scalars
+from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
+from ssvs_pymc.kernels.noise import Noise
+from ssvs_pymc.kernels.odds import new_slab
+from ssvs_pymc.kernels.selection import Rules, Selection
+from ssvs_pymc.priors.scales import Scales, require_few_columns
+from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.reduction import Reduction
+
+NODES_A_MODEL = 25
+
+type LogDensity = Callable[[Ints, Floats], Floats]
+
+
+class NormalPosterior(GaussianPosterior):
+    """R = I. Rows are rotated to make the spikes independent noise, and each slab has unit sd."""
+
+    prior: Scales
+
+    def __init__(self, reduction: Reduction, space: ModelSpace, prior: Scales) -> None:
+        super().__init__(reduction, space)
+        self.prior = prior
+        self.shape, self.rate = prior.nu / 2, prior.nu * prior.lam / 2
+        self.log_normaliser = xlogy(self.shape, self.rate) - gammaln(self.shape + (prior.nu == 0))
+        self.working, response, spike = self._rotated(prior.to_working(reduction.data))
+        self.slab_part = np.sqrt(prior.slab**2 - prior.spike**2)
+        self.data = in_lanes(self.working * self.slab_part)
+        self.response, self.spike = in_lanes(response), in_lanes(spike)
+
+    def _rotated(self, data: Floats) -> tuple[Floats, Floats, Floats]:
+        if self.prior.is_point_mass:
+            return data, self.reduction.response, np.zeros(len(data))
+        spikes = data * self.prior.spike
+        if np.linalg.norm(spikes) < 100 * self.reduction.noise_sd:
+            # Squaring is several times faster, and loses nothing that the noise would not hide.
+            variances, axes = np.linalg.eigh(spikes @ spikes.T)
+        else:
+            axes, lengths, _ = np.linalg.svd(spikes, full_matrices=len(data) > data.shape[1])
+            variances = np.pad(lengths**2, (0, len(data) - len(lengths)))
+        return axes.T @ data, axes.T @ self.reduction.response, np.maximum(variances, 0)
+
+    def log_variance_prior(self, size: Ints | slice, log_variance: Floats | float) -> Floats:
+        """The prior density of the log of the noise variance."""
+        decay = self.rate[size] * np.exp(-log_variance)
+        return self.log_normaliser[size] - self.shape[size] * log_variance - decay
+
+    def integrate(self, log_density: LogDensity, count: int) -> Nodes:
+        """Over all log noise variances at which any model can have mass."""
+        reduction, df = self.reduction, self.reduction.df + self.prior.nu.max()
+        least = 2 * self.rate.min()
+        if not (least and reduction.is_wide):
+            least += reduction.least_squares.sd**2 * reduction.least_squares.df
+        most = reduction.total_squares + 2 * self.rate.max() + self._prior_variance
+        low = math.log(least / df) - min(4, 12 / math.sqrt(df))
+        return integrate(log_density, count, low, math.log(most) + 50 / reduction.df, df)
+
+    @cached_property
+    def _prior_variance(self) -> float:
+        """A bound on the variance that any model's coefficients give y in one direction."""
+        return float(np.linalg.norm(self.data) ** 2 + self.spike.max())
+
+    def evidence_cost(self, size: float) -> float:
+        return NODES_A_MODEL * (self._fit_cost(size) + 4 * len(self.data))
+
+    def _log_likelihood(self, gamma: Bools) -> LogDensity:
+        """log p(y | gamma[model], v) as a function of the model and log v, less a constant."""
+        members, bounds = self._members(gamma)
+
+        def evaluate(model: Ints, log_variance: Floats) -> Floats:
+            log_det, squares = self._fit(members, bounds[model], np.exp(log_variance), ridged=True)
+            outside = (self.reduction.df - len(self.response)) * log_variance
+            return -0.5 * (log_det + outside + squares)
+
+        return evaluate
+
+    def nodes(self, gamma: Bools) -> Nodes:
+        """Each model's posterior of the log noise variance, unnormalised, on a lattice."""
+        likelihood, size = self._log_likelihood(gamma), self.space.size(gamma)
+        return self.integrate(
+            lambda model, at: likelihood(model, at) + self.log_variance_prior(size[model], at),
+            len(gamma),
+        )
+
+    def _log_evidence(self, gamma: Bools) -> Floats:
+        return self.nodes(gamma).log_integrals(len(gamma))
+
+    @cached_property
+    def _spikes(self) -> int:
+        if self.prior.is_point_mass:
+            return NO_SPIKES
+        # Conditioning slows mixing by up to 1 + spike / v; integrating costs more as data grow.
+        tolerated = np.clip(self.data.size / 20_000, 0.5, 10)
+        small = self.spike.max() < tolerated * self.reduction.noise_sd**2
+        return CONDITIONED if small else INTEGRATED
+
+    @cached_property
+    def _squared_data(self) -> Floats | None:
+        return in_lanes(self.data**2) if self._spikes == INTEGRATED else None
+
+    def _chain(
+        self,
+        space: ModelSpace,
+        rules: Rules,
+        s: Selection,
+        rng: np.random.Generator,
+        collapsed: bool,
+    ) -> GaussianChain:
+        noise = self._noise(space, self.shape, self.rate, self.log_normaliser)
+        if not collapsed or self.prior.correlation is not None:
+            return self._dense_chain(noise, rules, s, rng, collapsed)
+        return self._collapsed_chain(
+            CollapsedChain(noise, rules, s, self._finish, rng),
+            new_slab(np.ones(1), zellner=False, df=self.reduction.df),
+            hyperprior=np.zeros(0),
+            spikes=self._spikes,
+            squared_data=self._squared_data,
+        )
+
+    def _finish(self, trace: Trace, rng: np.random.Generator) -> Draws:
+        sigma = np.exp(trace.log_variance / 2)
+        u = trace.coefficients[:, : len(self.slab_part)] * self.slab_part
+        if self.prior.is_point_mass:
+            return self._with_slab(
+                self._named(trace, self.prior.to_coefficients(u), sigma, rng), rng
+            )
+        # Matheron's rule: draw the spikes and the noise from their priors, then correct the spikes.
+        rows = len(self.working)
+        u += rng.standard_normal(u.shape) * self.prior.spike
+        gap = self.response[:rows] - u @ self.working.T
+        gap -= sigma[:, None] * rng.standard_normal(gap.shape)
+        gap /= sigma[:, None] ** 2 + self.spike[:rows]
+        u += (gap @ self.working) * self.prior.spike**2
+        return self._named(trace, self.prior.to_coefficients(u), sigma, rng)
+
+    def _dense_chain(
+        self, noise: Noise, rules: Rules, s: Selection, rng: np.random.Generator, collapsed: bool
+    ) -> DenseChain:
+        prior, columns = self.prior, len(self.slab_part)
+        if prior.is_point_mass:
+            raise ValueError(NEEDS_A_SPIKE)
+        require_few_columns(columns, "collapsed=False")
+        data = self.working * prior.spike
+        precision = (
+            np.eye(columns) if prior.correlation is None else np.linalg.inv(prior.correlation)
+        )
+        log_variance = 2 * math.log(self.reduction.noise_sd)
+        dense = Dense(
+            data=in_lanes(data.T),
+            gram=in_lanes(data.T @ data),
+            response_covariance=in_lanes(self.response[: len(data)] @ data),
+            inverse_correlation=in_lanes(precision),
+            inverse_c=in_lanes(prior.spike / prior.slab),
+            inverse_scale=lane_zeros(columns),
+            covariance=lane_zeros(columns, columns),
+            saved=lane_zeros(columns, columns),
+            coefficients=lane_zeros(columns),
+            vector=lane_zeros(columns),
+            other_vector=lane_zeros(columns),
+            residual=lane_zeros(len(data)),
+            now=scalars(log_variance=log_variance, log_density=0.0, collapsed=collapsed),
+        )
+        return DenseChain(noise, rules, s, self._finish_dense, rng).start(dense)
+
+    def _finish_dense(self, trace: Trace, rng: np.random.Generator) -> Draws:
+        u = trace.coefficients[:, : len(self.slab_part)] * self.prior.spike
+        sigma = np.exp(trace.log_variance / 2)
+        return self._named(trace, self.prior.to_coefficients(u), sigma, rng)
+
+
+class CorrelatedPosterior(NormalPosterior):
+    """A general R. No rotation serves every model, so each has its own."""
+
+    def __init__(self, reduction: Reduction, space: ModelSpace, prior: Scales) -> None:
+        assert prior.correlation is not None
+        super().__init__(reduction, space, prior)
+        self.root = np.linalg.cholesky(prior.correlation)
+
+    @cached_property
+    def _prior_variance(self) -> float:
+        return float(
+            (np.linalg.norm(self.working * self.prior.slab) * np.linalg.norm(self.root)) ** 2
+        )
+
+    def evidence_cost(self, size: float) -> float:
+        rows, columns = self.working.shape
+        return 5000 + rows * columns * (100 + 3 * columns)
+
+    def _log_likelihood(self, gamma: Bools) -> LogDensity:
+        rows, columns = self.working.shape
+        variances, squares = np.zeros((2, len(gamma), rows))
+        step = max(2**20 // self.working.size, 1)
+        for part in (slice(first, first + step) for first in range(0, len(gamma), step)):
+            included = gamma[part][:, None, self.reduction.term_of_column]
+            scaled = self.working * np.where(included, self.prior.slab, self.prior.spike)
+            axes, lengths, _ = np.linalg.svd(scaled @ self.root, full_matrices=rows > columns)
+            variances[part, : lengths.shape[1]] = lengths**2
+            squares[part] = (self.response[:rows] @ axes) ** 2
+
+        def evaluate(model: Ints, log_variance: Floats) -> Floats:
+            spread = variances[model] + np.exp(log_variance)[:, None]
+            inside = (np.log(spread) + squares[model] / spread).sum(axis=1)
+            return -0.5 * (inside + (self.reduction.df - rows) * log_variance)
+
+        return evaluate

@@ -1,0 +1,148 @@
+"""Whole chains for the Gaussian likelihood with independent spikes, or with Zellner's slab.
+
+Write each coefficient as spike + gamma * slab. After a rotation the spikes are independent noise
+(see `Noise`), and what remains is a point-mass problem. A cycle draws the continuous parameters
+given gamma, then lets gamma jump with the slab integrated out.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ssvs_pymc.arrays import Floats
+from ssvs_pymc.kernels.jit import entry, inlined, inner
+from ssvs_pymc.kernels.jump import Walk, add_inclusion, enlist, jump
+from ssvs_pymc.kernels.linear import copy, set_to_rows
+from ssvs_pymc.kernels.noise import Given, Noise, slice_update, weigh_sizes
+from ssvs_pymc.kernels.odds import Slab, set_scale, shrunken, size_cost
+from ssvs_pymc.kernels.selection import Rules, Selection, adopt, log_prior_weight
+from ssvs_pymc.kernels.tableau import Tableau, draw_coefficients, forget_gram, rebuild
+
+# What becomes of the spikes while gamma moves. Integrating them out mixes best, but reweights the
+# Gram matrix at every cycle; where they are small beside the noise, conditioning loses little.
+NO_SPIKES, CONDITIONED, INTEGRATED = 0, 1, 2
+
+
+class Continuous(NamedTuple):
+    coefficients: Floats  # (slot,) the slab part
+    residual: Floats  # (row,) of the slab part
+    target: Floats  # (row,) the weighted response that the tableau regresses
+    squared_data: Floats  # (row, column), only where the spikes are integrated
+    hyperprior: Floats  # of t; empty for a fixed g
+    now: Any  # log_variance, log_t, log_density, spikes
+
+
+class Trace(NamedTuple):
+    """Zeroed arrays with one row a draw, for a kernel to fill."""
+
+    gamma: NDArray[np.int8]
+    inclusion: Floats
+    coefficients: Floats
+    log_variance: Floats
+    log_t: Floats
+    log_posterior: Floats
+
+
+@inlined
+def _draw_zellner(
+    t: Tableau, slab: Slab, noise: Noise, c: Continuous, rng: np.random.Generator
+) -> None:
+    """t given gamma; v given both; the coefficients given all three."""
+    if len(c.hyperprior):
+        given = Given(c.residual, 0, t.now.count, t.now.rss)
+        c.now.log_t, _ = slice_update(c.now.log_t, noise, slab, c.hyperprior, given, rng)
+    cost, shrinkage = size_cost(slab, t.now.count)
+    squares = shrunken(t.now.rss, shrinkage)
+    variance = squares / (2 * rng.standard_gamma(slab.now.half_df))
+    kept = 1 - shrinkage
+    draw_coefficients(t, c.coefficients, kept, math.sqrt(kept * variance), rng)
+    c.now.log_variance = math.log(variance)
+    c.now.log_density = cost - slab.now.half_df * math.log(squares)
+
+
+@inlined
+def _draw_independent(
+    t: Tableau, slab: Slab, noise: Noise, size: int, c: Continuous, rng: np.random.Generator
+) -> None:
+    """The slab part given gamma and v; then v given that, with the spikes integrated out."""
+    draw_coefficients(t, c.coefficients, 1.0, math.exp(c.now.log_variance / 2), rng)
+    copy(c.residual, noise.response)
+    log_prior = 0.0
+    for slot in range(t.now.count):
+        coefficient, column = c.coefficients[slot], t.members[slot]
+        log_prior -= 0.5 * (coefficient**2 + math.log(2 * math.pi))
+        for row in range(len(t.data)):
+            c.residual[row] -= coefficient * t.data[row, column]
+    given = Given(c.residual, size, t.now.count, 0.0)
+    c.now.log_variance, density = slice_update(
+        c.now.log_variance, noise, slab, c.hyperprior, given, rng
+    )
+    c.now.log_density = density + log_prior
+
+
+@inner
+def _restate(t: Tableau, slab: Slab, noise: Noise, c: Continuous, rng: np.random.Generator) -> None:
+    """Pose the point-mass problem at the current v, or t."""
+    if slab.now.zellner:
+        set_scale(slab, math.log1p(math.exp(c.now.log_t)))
+        rebuild(t, 0.0, 1.0)
+        return
+    set_scale(slab, c.now.log_variance)
+    variance, spikes = math.exp(c.now.log_variance), c.now.spikes
+    if spikes != NO_SPIKES:
+        for row in range(len(t.data)):
+            share = noise.spike[row] / (variance + noise.spike[row])
+            if spikes == INTEGRATED:
+                t.weights[row] = variance / (variance + noise.spike[row])
+                c.target[row] = t.weights[row] * noise.response[row]
+            else:
+                scatter = math.sqrt(share * variance) * rng.standard_normal()
+                c.target[row] = noise.response[row] - share * c.residual[row] - scatter
+        set_to_rows(t.response_covariance, t.data, c.target)
+    if spikes == INTEGRATED:
+        set_to_rows(t.variance, c.squared_data, t.weights)
+        forget_gram(t)
+    rebuild(t, variance, 0.0)
+
+
+@entry
+def run_collapsed(
+    t: Tableau,
+    slab: Slab,
+    noise: Noise,
+    rules: Rules,
+    s: Selection,
+    walk: Walk,
+    c: Continuous,
+    moving: bool,
+    cycles: int,
+    trace: Trace,
+    rng: np.random.Generator,
+) -> None:
+    """Fill `trace`, with `cycles` cycles a draw. Unless `moving`, gamma is read from it."""
+    for draw in range(len(trace.gamma)):
+        if not moving:
+            adopt(rules, s, trace.gamma[draw])
+            c.now.log_variance = trace.log_variance[draw]
+        if draw == 0 or not moving:
+            enlist(t, rules, s)
+        for _ in range(cycles):
+            _restate(t, slab, noise, c, rng)
+            if moving:
+                weigh_sizes(s.size_weight, noise, c.now.log_variance)
+                jump(t, slab, rules, s, walk, rng)
+                if t.now.overflowed:
+                    return
+                add_inclusion(trace.inclusion[draw], 1 / cycles, t, slab, rules, s, walk)
+            if slab.now.zellner:
+                _draw_zellner(t, slab, noise, c, rng)
+            else:
+                _draw_independent(t, slab, noise, s.now.size, c, rng)
+        for slot in range(t.now.count):
+            trace.coefficients[draw, t.members[slot]] = c.coefficients[slot]
+        for term in range(len(s.gamma)):
+            trace.gamma[draw, term] = s.gamma[term]
+        trace.log_variance[draw], trace.log_t[draw] = c.now.log_variance, c.now.log_t
+        trace.log_posterior[draw] = c.now.log_density + log_prior_weight(rules, noise.log_size, s)

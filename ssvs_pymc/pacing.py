@@ -1,0 +1,63 @@
+"""Tuning the jump process: how long it runs, and how often each kind of move is tried."""
+
+import numpy as np
+
+from ssvs_pymc.kernels.jump import Walk
+from ssvs_pymc.kernels.lanes import LANES
+from ssvs_pymc.kernels.selection import Rules
+from ssvs_pymc.kernels.tableau import Tableau
+
+RELOCATIONS_A_COLUMN = 0.3  # in a unit of time, in which each flip is offered once
+SLOWEST_RATE = 0.05  # bounds the work of a chain that later finds a livelier mode
+
+
+def widest_move(rules: Rules) -> int:
+    """The most columns that one move can toggle."""
+    widths = np.append(np.diff(rules.first_column), 0)  # the padding -1 picks the 0
+    with_ancestors = widths[:-1] + widths[rules.ancestors].sum(axis=1)
+    return int(max(2 * widths.max(), with_ancestors.max()))
+
+
+class Pacing:
+    """Sets `walk.pace` from `walk.tally`. Costs are counted nanoseconds, as in `chain`."""
+
+    def __init__(self, tableau: Tableau, rules: Rules, walk: Walk) -> None:
+        self.tableau, self.rules, self.walk = tableau, rules, walk
+        self.vectors = len(tableau.pivot) // LANES
+        self.block_widths = np.diff(rules.first_column)[rules.blocks].astype(float)
+        self.gram_row_cost = 20 + 0.5 * len(tableau.data) * self.vectors
+
+    def toggle_cost(self, columns: float) -> float:
+        return 30 + columns * (2 + 0.6 * self.vectors)
+
+    def event_cost(self, columns: float) -> float:
+        return 50 + 8 * self.vectors + 3 * len(self.rules.children) + self.toggle_cost(columns)
+
+    def previews_cost(self, columns: float) -> float:
+        """Of one look at every term of several columns."""
+        widths = self.block_widths
+        return float(np.sum(60 + widths**2 * (columns + widths / 3) / 2))
+
+    def explore(self, events: int) -> None:
+        """Moves back to back, however long the chain would wait: this crosses valleys fastest."""
+        pace = self.walk.pace
+        pace.duration, pace.most_events = 1e30, events
+        pace.relocation, pace.block = 0.0, 0.1 * len(self.block_widths)
+        pace.together = 0.02 * (len(self.rules.children) + len(self.block_widths))
+
+    def adapt(self, columns: float, work: float, final: bool) -> float:
+        """Aim a jump at `work`, from the tally since the last call. Returns the work expected."""
+        pace, tally, rules = self.walk.pace, self.walk.tally, self.rules
+        flip_rate = tally.flips / tally.time if tally.time > 0 else 0.0
+        tally.time, tally.flips = 0.0, 0
+        most_relocations = max(4 * flip_rate, SLOWEST_RATE)
+        pace.relocation = min(RELOCATIONS_A_COLUMN * max(columns, 1), most_relocations)
+        pace.block = float(len(self.block_widths))
+        rate = flip_rate + pace.relocation + pace.block
+        pace.together = 0.25 * rate * bool(len(rules.children) or len(rules.blocks))
+
+        rate += pace.together
+        work_rate = rate * self.event_cost(columns) + 1.5 * self.previews_cost(columns)
+        pace.duration = max(work / work_rate, min(0.5, 10 / rate))
+        pace.most_events = 2**62 if final else int(10 + 4 * rate * pace.duration)
+        return pace.duration * work_rate

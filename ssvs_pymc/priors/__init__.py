@@ -1,0 +1,1 @@
+"""Priors on coefficients and on models: plain descriptions, resolved against a design."""

@@ -1,0 +1,193 @@
+"""The regression that is left to select in, once the flat-prior coefficients are integrated out."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.messages import DataWarning, listed, warn
+from ssvs_pymc.scatter import Scatter
+from ssvs_pymc.terms import Terms
+
+NEGLIGIBLE = 1e-7  # a relative length below which a direction is rounding error
+FEW_SPARE_ROWS = 10
+
+
+def column_norms(matrix: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+
+
+@dataclass(frozen=True)
+class LeastSquares:
+    """The fit on every column; of least norm, in standardised columns, if they are dependent."""
+
+    coefficients: Floats
+    root: Floats  # root @ root.T is the (pseudo-)inverse of X'X
+    rank: int
+    df: int
+    sd: float
+
+    @classmethod
+    def of(cls, data: Floats, response: Floats, df: int) -> "LeastSquares":
+        norms = column_norms(data)
+        norms[norms == 0] = 1.0
+        left, values, right = np.linalg.svd(data / norms, full_matrices=False)
+        rank = int((values > NEGLIGIBLE).sum())
+        root = right[:rank].T / values[:rank] / norms[:, None]
+        projected = response @ left[:, :rank]
+        rss = np.sum((response - left[:, :rank] @ projected) ** 2)
+        return cls(root @ projected, root, rank, df - rank, math.sqrt(rss / max(df - rank, 1)))
+
+    @property
+    def standard_errors(self) -> Floats:
+        return self.sd * column_norms(self.root.T)
+
+
+class Reduction:
+    """The selectable columns and the response, less their fit on the intercept and `always` terms.
+
+    Attributes
+    ----------
+    columns : the design's selectable columns, term by term. Every array here is in this order.
+    flat_columns : the columns of the `always` terms.
+    first_column : (term + 1,) where each term starts in `columns`.
+    never : (term,) terms that have nothing to add to the intercept and the `always` terms.
+    data, response : a few rows with the same cross-products as all the residualised rows.
+    df : the number of rows less the number of flat coefficients.
+    """
+
+    def __init__(self, scatter: Scatter, terms: Terms, always: Bools, constant: Bools) -> None:
+        self.scatter, self.terms = scatter, terms
+        self.flat_columns = np.flatnonzero(always[terms.term_of_column])
+        self.df = scatter.count - 1 - len(self.flat_columns)
+        self.never = constant.copy()
+        rest = self._without_flat_terms(always) if always.any() else scatter.factor
+        if self.df < 1:
+            raise ValueError(
+                f"{scatter.count} rows are too few: the intercept and the always terms use all."
+            )
+
+        selectable = ~(always | self.never)
+        ordered = np.argsort(terms.term_of_column, kind="stable")
+        self.columns: Ints = ordered[selectable[terms.term_of_column[ordered]]]
+        if not len(self.columns):
+            raise ValueError("There is nothing to select: every term is constant or in always.")
+        self.first_column: Ints = np.concatenate([[0], np.cumsum(terms.widths * selectable)])
+        self.term_of_column: Ints = terms.term_of_column[self.columns]
+        self.data: Floats = rest.take(self.columns, axis=1)
+        self.response: Floats = rest[:, -1].copy()
+
+    def _without_flat_terms(self, always: Bools) -> Floats:
+        factor, terms = self.scatter.factor, self.terms
+        norms = column_norms(factor)
+        basis, triangle = np.linalg.qr(factor[:, self.flat_columns])
+        kept = np.pad(abs(triangle.diagonal()), (0, len(self.flat_columns) - len(triangle)))
+        redundant = always & self.never
+        redundant[
+            terms.term_of_column[self.flat_columns[kept <= NEGLIGIBLE * norms[self.flat_columns]]]
+        ] = True
+        if redundant.any():
+            raise ValueError(
+                f"{listed(terms.named(redundant))} in always is constant, or a combination of "
+                "other always terms, so its flat prior gives an improper posterior. Remove it."
+            )
+        rest = factor - basis @ (basis.T @ factor)
+        survives = column_norms(rest) > NEGLIGIBLE * norms
+        if not survives[-1]:
+            raise ValueError(
+                f"The always terms {listed(terms.named(always))} fit the response exactly, which "
+                "leaves nothing to explain. Check that none of them is derived from the response."
+            )
+        absorbed = ~always & ~self.never
+        absorbed[terms.term_of_column[survives[:-1]]] = False
+        if absorbed.any():
+            warn(
+                f"{listed(terms.named(absorbed))} repeats what the always terms hold, and is kept "
+                "out of every model.",
+                DataWarning,
+            )
+        self.never |= absorbed
+        rest[:, ~survives] = 0.0
+        return rest
+
+    @cached_property
+    def norms(self) -> Floats:
+        """The columns' lengths; 1 for one that vanishes, within a term that does not."""
+        norms = column_norms(self.data)
+        return np.where(norms > 0, norms, 1.0)
+
+    @cached_property
+    def total_squares(self) -> float:
+        return float(self.response @ self.response)
+
+    @cached_property
+    def typical_coefficients(self) -> Floats:
+        """sd(y) / sd(x), for every column of the design; 1 for those that are not selectable."""
+        typical = np.ones(len(self.terms.columns))
+        typical[self.columns] = math.sqrt(self.total_squares) / self.norms
+        return typical
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the full model leaves too few rows to estimate the noise from."""
+        return self.df - len(self.columns) < min(FEW_SPARE_ROWS, len(self.columns))
+
+    @cached_property
+    def least_squares(self) -> LeastSquares:
+        return LeastSquares.of(self.data, self.response, self.df)
+
+    @cached_property
+    def noise_sd(self) -> float:
+        """A rough residual sd, never quite 0."""
+        sd = self._forward_selection_sd() if self.is_wide else self.least_squares.sd
+        return max(sd, NEGLIGIBLE * math.sqrt(self.total_squares / self.df))
+
+    def _forward_selection_sd(self, patience: int = 10) -> float:
+        """From the greedy model with the least extended BIC (Chen and Chen 2008)."""
+        penalty = math.log(self.df + 1) + 2 * math.log(len(self.columns))
+        residual, unexplained = self.response.copy(), self.norms**2
+        basis = np.empty((0, len(residual)))
+        best = (self.df * math.log(self.total_squares), 0, self.total_squares)
+        for size in range(1, self.df // 3 + 1):
+            open_columns = unexplained > NEGLIGIBLE * self.norms**2
+            if size > best[1] + patience or not open_columns.any():
+                break
+            gain = (residual @ self.data) ** 2 / np.where(open_columns, unexplained, np.inf)
+            direction = self.data[:, gain.argmax()]
+            direction = direction - (basis @ direction) @ basis
+            basis = np.vstack([basis, direction / (np.linalg.norm(direction) or 1.0)])
+            residual -= (residual @ basis[-1]) * basis[-1]
+            unexplained = unexplained - (basis[-1] @ self.data) ** 2
+            rss = max(float(residual @ residual), NEGLIGIBLE**2 * self.total_squares)
+            best = min(best, (self.df * math.log(rss) + size * penalty, size, rss))
+        return math.sqrt(best[2] / (self.df - best[1]))
+
+    @cached_property
+    def _flat_fit(self) -> tuple[Floats, Floats]:
+        """inv(R) of the flat columns' QR, and the coefficients of every column and y on them."""
+        basis, triangle = np.linalg.qr(self.scatter.factor[:, self.flat_columns])
+        root = linalg.solve_triangular(triangle, np.eye(len(triangle)))
+        return root, root @ (basis.T @ self.scatter.factor)
+
+    @cached_property
+    def log_constant(self) -> float:
+        """What the flat priors, the weights and the powers of 2 pi add to every log evidence."""
+        flat = np.log(abs(self._flat_fit[0].diagonal())).sum()
+        weights = self.scatter.log_weights - math.log(self.scatter.total_weight)
+        return float(flat + (weights - self.df * math.log(2 * math.pi)) / 2)
+
+    def complete(
+        self, selectable: Floats, sigma: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """Draw the flat coefficients given the others. Returns all of beta, and the intercept."""
+        beta = np.zeros((len(sigma), len(self.terms.columns)))
+        beta[:, self.columns] = selectable
+        if len(self.flat_columns):
+            root, fitted = self._flat_fit
+            noise = sigma[:, None] * rng.standard_normal((len(sigma), len(root)))
+            beta[:, self.flat_columns] = fitted[:, -1] - beta @ fitted[:, :-1].T + noise @ root.T
+        noise = sigma * rng.standard_normal(len(sigma)) / math.sqrt(self.scatter.total_weight)
+        return beta, self.scatter.mean[-1] - beta @ self.scatter.mean[:-1] + noise

@@ -1,0 +1,49 @@
+"""How a fit prints: a short table of the terms that matter most."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ssvs_pymc.summary import moments
+
+if TYPE_CHECKING:
+    from ssvs_pymc.fit import Fit
+
+MOST_TERMS = 15
+
+
+def _headline(fit: "Fit") -> str:
+    sizes = fit.idata["posterior"].sizes
+    how = "exact" if fit.exact else f"{sizes['chain']} chains of {sizes['draw']:,} draws"
+    return f"Fit of {len(fit.space.terms):,} terms ({how})"
+
+
+def _table(fit: "Fit") -> pd.DataFrame:
+    """Text cells, most probable term first. A term of several columns shows no coefficient."""
+    terms, models = fit.space.terms, fit.models
+    shown = np.argsort(-models.pip.round(6), kind="stable")[:MOST_TERMS]
+    table = pd.DataFrame(index=[terms.names[term] for term in shown])
+    table["pip"] = [f"{value:.3f}" for value in models.pip[shown]]
+    if not fit.exact:
+        table["mcse"] = [f"{value:.4f}" for value in models.pip_mcse[shown]]
+    if "beta" in fit.idata["posterior"]:
+        beta = fit.idata["posterior"]["beta"].to_numpy()[
+            ..., [terms.columns_of(t)[0] for t in shown]
+        ]
+        labels = {"lower": "2.5%", "upper": "97.5%"}
+        for name, values in moments(beta, 0.95).items():
+            cells = [f"{value:#.3g}".rstrip(".") for value in values]
+            table[labels.get(name, name)] = np.where(terms.widths[shown] == 1, cells, "")
+    return table
+
+
+def _notes(fit: "Fit") -> list[str]:
+    pip = fit.models.pip
+    rest = np.sort(pip)[:-MOST_TERMS]
+    notes = [f"... and {len(rest):,} more, each at most {rest[-1]:.3f}"] if len(rest) else []
+    return [*notes, f"Mean model size: {pip[fit.space.counted].sum():.1f}"]
+
+
+def as_text(fit: "Fit") -> str:
+    return "\n".join([_headline(fit), _table(fit).to_string(), *_notes(fit)])

@@ -1,0 +1,38 @@
+"""The table of coefficients."""
+
+import numpy as np
+import pandas as pd
+
+from ssvs_pymc import monte_carlo
+from ssvs_pymc.arrays import Floats
+from ssvs_pymc.evidence.posterior import ModelPosterior
+
+
+def tails(ci_prob: float) -> list[float]:
+    """The quantiles that bound an equal-tailed interval."""
+    if not 0 < ci_prob < 1:
+        raise ValueError(f"ci_prob must lie between 0 and 1, such as 0.95, not {ci_prob!r}.")
+    return [(1 - ci_prob) / 2, (1 + ci_prob) / 2]
+
+
+def moments(draws: Floats, ci_prob: float) -> dict[str, Floats]:
+    """Of (chain, draw, variable) draws."""
+    by_variable = np.sort(draws.reshape(-1, draws.shape[-1]).T.copy(), axis=1)
+    lower, upper = np.quantile(by_variable, tails(ci_prob), axis=1, overwrite_input=True)
+    mean, sd = by_variable.mean(axis=1), by_variable.std(axis=1)
+    return {"mean": mean, "sd": sd, "lower": lower, "upper": upper}
+
+
+def coefficient_table(models: ModelPosterior, beta: Floats | None, ci_prob: float) -> pd.DataFrame:
+    terms = models.space.terms
+    by_term = {
+        "term": np.array(terms.names, dtype=object),
+        "pip": models.pip,
+        "pip_mcse": models.pip_mcse,
+        "log_bf": models.inclusion_log_bf(),
+    }
+    columns = {name: values[terms.term_of_column] for name, values in by_term.items()}
+    if beta is not None:
+        columns |= moments(beta, ci_prob)
+        columns |= {"ess": monte_carlo.ess(beta), "r_hat": monte_carlo.r_hat(beta)}
+    return pd.DataFrame(columns, pd.Index(terms.columns, name="coef"))
