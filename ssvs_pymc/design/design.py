@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -116,7 +116,7 @@ class Design:
             Functions that the formula may call beyond the allow-list, by the names that it uses.
             The text decides what they are called with, so never pass a whole namespace.
         """
-        return cls(rows=rows, **saving.loads(text, context or {}))
+        return saving.loads(text, context or {}, partial(cls, rows=rows))
 
 
 def _spelling(name: str) -> tuple[str, ...]:
@@ -198,7 +198,7 @@ def _screened(
             f"{', or fixed by lower-order terms' * nested}: {listed(terms.named(constant))}.",
             DataWarning,
         )
-    _warn_of_copies([c for c in copies if np.ptp(terms.term_of_column[c])], terms)
+    _warn_of_copies(copies, terms)
     y = np.asarray(rows.y)
     if leaks := giveaways(rows.X, y if rows.trials is None else y / rows.trials):
         reasons = [f"{terms.columns[column]!r} {reason}" for column, reason in leaks.items()]
@@ -211,8 +211,16 @@ def _screened(
 
 
 def _warn_of_copies(copies: list[Ints], terms: Terms) -> None:
-    if copies:
-        sets = [listed(terms.columns[c] for c in columns) for columns in copies]
+    sets = []
+    for columns in copies:
+        owners = set(terms.term_of_column[columns].tolist())
+        # An interaction may be close to its ancestors, but is known to differ from them.
+        rivals = {term for term in owners if owners.isdisjoint(terms.ancestors(term))}
+        if len(rivals) > 1:
+            sets.append(
+                listed(terms.columns[c] for c in columns if terms.term_of_column[c] in rivals)
+            )
+    if sets:
         warn(
             f"Duplicate predictors, equal up to shift and scale, in {counted(len(sets), 'set')}: "
             f"{_few(sets)}. The data can't tell copies apart, so they share their inclusion "

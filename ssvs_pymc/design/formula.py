@@ -13,7 +13,7 @@ from ssvs_pymc.design.expression import Expression
 from ssvs_pymc.design.outcome import Outcome, named_columns, read_extras, rows_to_fit
 from ssvs_pymc.design.rows import Gaps, Matrix, Rows
 from ssvs_pymc.design.syntax import Atom, Parser, Term, single_atom, split
-from ssvs_pymc.design.table import Table, as_column, is_table
+from ssvs_pymc.design.table import Table, as_column, as_row, is_table, refuse_totals
 from ssvs_pymc.design.values import absent
 from ssvs_pymc.design.variable import Variable, single_column
 from ssvs_pymc.messages import listed
@@ -62,7 +62,7 @@ class FormulaEncoder:
 
     def _table(self, new: Any) -> Table:
         if isinstance(new, pd.Series):
-            return Table(new.to_frame().T)
+            return Table(as_row(new))
         if is_table(new):
             return Table(new)
         if isinstance(new, list) and new and isinstance(new[0], Mapping):
@@ -133,6 +133,7 @@ def fit_formula(
     }
 
     plain = table.matrix(names)
+    refuse_totals(plain, table.index)
     extras = read_extras(given, table, table.index, labelled=isinstance(data, pd.DataFrame))
     gaps = _gaps(table, names, plain, [response, *expressions.values()])
     keep = rows_to_fit(gaps, extras, given, missing)

@@ -30,7 +30,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 # These pass labels through; every other function takes its columns as numbers.
 TAKE_LABELS = ("I", "np.where", "numpy.where")
 
-# NumPy's operators, unlike Python's, can't be made to build a huge integer, list or text.
 ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,

@@ -59,7 +59,7 @@ def _comparable(value: Any, other: Any) -> Any:
     sample = other[0] if isinstance(other, list | tuple) and other else other
     if isinstance(value, pd.Series) and isinstance(sample, Number):
         return _numeric(value)
-    if isinstance(value, pd.Series) and isinstance(sample, str) and value.dtype.kind == "O":
+    if isinstance(value, pd.Series) and isinstance(sample, str) and value.dtype.kind in "OU":
         return value if getattr(value.dtype, "ordered", False) else value.map(label_of).astype(str)
     return value
 
@@ -95,7 +95,7 @@ class Interpreter:
         if type(value) in (list, tuple, np.ndarray):
             array = np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
             rows = len(next(iter(self.columns.values()), ()))
-            return array.shape[:1] != (rows,) and all(map(self._is_constant, array.flat))
+            return rows not in array.shape and all(map(self._is_constant, array.flat))
         return isinstance(value, int | float | str | np.integer | np.floating | np.bool_)
 
     def _computed(self, node: ast.expr) -> Any:
@@ -165,6 +165,8 @@ class Interpreter:
         self.beyond_allow_list = True
         if isinstance(node, ast.Attribute):
             return getattr(self.value(node.value), node.attr)
+        if isinstance(node, ast.Subscript):
+            return self.value(node.value)[self._unrestricted(node.slice)]
         if self.fitting:
             names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
             self.objects.update({name: self.context[name] for name in names & set(self.context)})

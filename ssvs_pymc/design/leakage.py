@@ -58,13 +58,15 @@ def _suspicious(X: Floats, y: Floats) -> Bools:
 def _reason(x: Floats, y: Floats, width: int) -> str | None:
     ties = np.unique(y, return_counts=True)[1]
     log_orders = gammaln(len(y) + 1) - gammaln(ties + 1).sum()
-    if np.log(2 * width) - log_orders > _LOG_CHANCE:
-        return None  # so few rows, or events, that a column of noise could match
+    # With few rows, or few events, a column of noise could be in the order of y.
+    by_chance = np.log(2 * width) - log_orders > _LOG_CHANCE
     unexplained = _unexplained(x[:, None], y)[0]
-    if unexplained < 1e-12:
+    if unexplained < 1e-14 and (len(ties) >= 6 or not by_chance):
         return "equals it up to shift and scale"
+    if by_chance:
+        return None
     if unexplained < _UNEXPLAINED:
-        return f"leaves only {unexplained:.1g} of its variance unexplained"
+        return "is almost perfectly correlated with it"
     if not _in_order(x[:, None], y)[0]:
         return None
     points = np.unique(np.column_stack([x, y]), axis=0)

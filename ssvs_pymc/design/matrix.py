@@ -11,7 +11,7 @@ from scipy import sparse
 from ssvs_pymc.design.aliasing import independent, warn_of_dropped
 from ssvs_pymc.design.outcome import Outcome, named_columns, read_extras, rows_to_fit
 from ssvs_pymc.design.rows import Gaps, Matrix, Rows, counted
-from ssvs_pymc.design.table import Table, as_column, column_name, is_table
+from ssvs_pymc.design.table import Table, as_column, as_row, column_name, is_table, refuse_totals
 from ssvs_pymc.design.values import absent, holds_labels
 from ssvs_pymc.messages import unknown_name
 from ssvs_pymc.terms import Terms
@@ -38,7 +38,7 @@ class MatrixEncoder:
         labelled = isinstance(new, pd.DataFrame)
         if isinstance(new, pd.Series):
             is_row = len(self.names) > 1 or self.names[0] in map(column_name, new.index)
-            new = new.to_frame().T if is_row else new.to_frame(self.names[0])
+            new = as_row(new) if is_row else new.to_frame(self.names[0])
         table = Table(new) if is_table(new) else None
         if table is not None:
             by_name = self.named or all(name in table for name in self.names)
@@ -104,7 +104,9 @@ def _from_table(table: Table, taken: Sequence[str]) -> tuple[Matrix, list[str]]:
                 f"Column {name!r} holds labels, and from_arrays takes only numbers. Use a "
                 "formula such as 'y ~ .', which makes it a factor, or pass its dummies as a group."
             )
-    return table.matrix(names), names
+    X = table.matrix(names)
+    refuse_totals(X, table.index)
+    return X, names
 
 
 def fit_matrix(

@@ -51,8 +51,8 @@ def rows_to_fit(gaps: Gaps, extras: Extras, given: Mapping[str, Any], missing: s
                 DataWarning,
             )
             keep &= ~void
-    if keep.sum() < 2:
-        raise ValueError(f"There is too little to fit: {counted(keep.sum(), 'usable row')}.")
+    if (usable := int(keep.sum())) < 2:
+        raise ValueError(f"There is too little to fit: {counted(usable, 'usable row')}.")
     return keep
 
 

@@ -14,6 +14,7 @@ from ssvs_pymc.messages import DataWarning, listed, warn
 type Matrix = Any  # (row, column): a float64 or float32 array, or a scipy.sparse.csc_array
 
 BLOCK_CELLS = 2**17  # temporaries of this size stay in cache
+_LARGEST = np.float64(1e150)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +65,14 @@ class Gaps:
         self.index = index
         self.rows = np.zeros(len(index), dtype=bool)
         self.counts: dict[str, int] = {}
+        self.some_complete = False  # whether any column has no gap
 
     def add(self, name: str, absent: Bools) -> None:
         if absent.any():
             self.rows |= absent
             self.counts[name] = int(absent.sum())
+        else:
+            self.some_complete = True
 
     def add_vectors(self, vectors: Mapping[str, Floats]) -> None:
         for name, values in vectors.items():
@@ -83,14 +87,22 @@ class Gaps:
                 sums = np.ones(len(X), X.dtype) @ X
             else:  # BLAS would copy a strided view
                 sums = np.einsum("ij->j", X)
+        if (huge := np.isfinite(sums) & (np.abs(sums) > _LARGEST)).any():
+            raise ValueError(
+                f"Column {names[int(huge.argmax())]!r} has values too large to square. Rescale "
+                "it or, if they are codes for missing values, set them to NaN."
+            )
+        self.some_complete |= bool(np.isfinite(sums).any())
         for column in np.flatnonzero(~np.isfinite(sums)).tolist():
             self.add(names[column], ~np.isfinite(dense(X[:, column : column + 1])[:, 0]))
 
     def _refuse(self, remedy: str) -> None:
         if self.counts:
+            blank = not self.some_complete and min(self.counts.values()) == self.rows.sum()
+            cause = " Those rows are empty." if blank and len(self.counts) > 1 else ""
             raise ValueError(
                 f"Missing or infinite values in {listed(self.counts)}, "
-                f"at {located(self.rows, self.index)}. {remedy}"
+                f"at {located(self.rows, self.index)}.{cause} {remedy}"
             )
 
     def refuse_in_new_rows(self) -> None:
@@ -100,6 +112,8 @@ class Gaps:
         """The rows to fit, under the policy `missing`."""
         if missing not in ("raise", "drop"):
             raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}.")
+        if not len(self.rows):
+            raise ValueError("The data have no rows.")
         if empty := [name for name, count in self.counts.items() if count == len(self.rows)]:
             raise ValueError(
                 f"Every value of {listed(empty)} is missing or infinite. "

@@ -1,7 +1,7 @@
 """A design's records as plain JSON. Reading builds only the records listed here."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -40,12 +40,12 @@ def dumps(parts: Mapping[str, Any]) -> str:
     return json.dumps({"version": VERSION, "design": _plain(dict(parts))}, separators=(",", ":"))
 
 
-def loads(text: str, context: Mapping[str, Any]) -> dict[str, Any]:
-    """The parts of a design. Its expressions are untrusted, and may call only `context`."""
+def loads[T](text: str, context: Mapping[str, Any], build: Callable[..., T]) -> T:
+    """Build a design from its parts. Its expressions are untrusted, and may call only `context`."""
     try:
         saved = json.loads(text)
         if saved["version"] == VERSION:
-            return dict(_revived(saved["design"], context))
+            return build(**_revived(saved["design"], context))
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise ValueError(f"The saved design is damaged: {error!r}.") from error
     raise ValueError(

@@ -9,7 +9,7 @@ from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.design.rows import BLOCK_CELLS, Matrix, spans
 
 _PROJECTIONS = 4
-_SAME = 1e-6  # copies differ by less than this share of their spread
+_SAME = {"float64": 1e-8, "float32": 1e-6}  # copies differ by less than this share of their spread
 _ROUNDING = 4 * np.finfo(np.float64).eps
 
 
@@ -18,11 +18,13 @@ def constants_and_copies(X: Matrix) -> tuple[Bools, list[Ints]]:
     rows, width = X.shape
     suspects = np.arange(width)
     for step in [1] if sparse.issparse(X) else _steps(rows):
+        if len(suspects) > width / 4:  # slices of all columns are quicker than picking so many
+            suspects = np.arange(width)
         sketch = _sparse_sketch(X) if sparse.issparse(X) else _sketch(X[::step], suspects)
         projections, squares, origin = sketch
         flat = squares <= (_ROUNDING * origin) ** 2 * (rows // step)
         keys = np.abs(projections[:, ~flat]) / np.sqrt(squares[~flat])
-        members, groups = _matching(keys)
+        members, groups = _matching(keys, _SAME[X.dtype.name])
         constants, members = suspects[flat], suspects[~flat][members]
         suspects = np.union1d(constants, members)
         if not len(suspects):
@@ -68,13 +70,13 @@ def _sparse_sketch(X: Matrix) -> tuple[Floats, Floats, Floats]:
     return projections, squares + (rows - stored) * origin**2, origin
 
 
-def _matching(keys: Floats) -> tuple[Ints, Ints]:
+def _matching(keys: Floats, same: float) -> tuple[Ints, Ints]:
     """The columns whose keys all match another's, in runs, and the number of each one's run."""
     members, groups = np.arange(keys.shape[1]), np.zeros(keys.shape[1], dtype=np.int64)
     for key in keys:
         order = np.lexsort((key[members], groups))
         members, groups = members[order], groups[order]
-        starts = (np.diff(key[members], prepend=-1) > _SAME) | (np.diff(groups, prepend=-1) != 0)
+        starts = (np.diff(key[members], prepend=-1) > same) | (np.diff(groups, prepend=-1) != 0)
         groups = np.cumsum(starts)
         shared = np.bincount(groups)[groups] > 1
         members, groups = members[shared], groups[shared]

@@ -17,10 +17,16 @@ _NO_HEADER = re.compile(r"(Unnamed: \d+|_duplicated_\d+)?")  # as pandas and pol
 _RENAMED_REPEAT = re.compile(r"(.+)(\.1|_duplicated_0)")
 _IDENTIFIER_NAME = re.compile(r"(?i:id|index|row|rownames|.*[_ .]id)|.*[a-z](Id|ID)")
 _COPIED_CELLS = 10**7
+_SPREADSHEET_ROWS = 2**20
 
 
 def column_name(label: object) -> str:
     return str(label).strip()
+
+
+def as_row(series: pd.Series) -> pd.DataFrame:
+    index = [0 if series.name is None else series.name]
+    return pd.DataFrame([series.tolist()], index=index, columns=series.index)
 
 
 def is_table(data: object) -> bool:
@@ -75,7 +81,7 @@ class Table:
         if names and self.numeric_names().issuperset(names):
             block = self._frame.iloc[:, [self.position(name) for name in names]]
             # A huge frame is shared where pandas can, as an array would be.
-            return block.to_numpy(dtype=np.float64, copy=block.size < _COPIED_CELLS)
+            return block.to_numpy(np.float64, copy=block.size < _COPIED_CELLS)
         X = np.empty((len(self), len(names)), order="F")
         for column, name in enumerate(names):
             X[:, column] = as_numbers(self[name])
@@ -89,7 +95,7 @@ class Table:
 
     def _misread(self, wanted: str) -> str | None:
         if self.names and self.names[0].lower().startswith("sep="):
-            return f"The file starts with {self.names[0]!r}: read it with that sep and skiprows=1."
+            return "The file starts with a 'sep=' line: read it with that sep and skiprows=1."
         for separator in ";\t|, ":
             for name in self.names[:3]:
                 fields = [field.strip('" ') for field in name.split(separator)]
@@ -149,6 +155,20 @@ class Table:
                 "whole number in every row. Leave it out unless its order means something.",
                 DataWarning,
             )
+
+
+def refuse_totals(X: Floats, index: pd.Index) -> None:
+    """A spreadsheet's last row of sums would outweigh all the others."""
+    if not 5 < len(X) <= _SPREADSHEET_ROWS or X.shape[1] < 2:
+        return
+    above, last = X[:-1, :8], X[-1, :8]
+    with np.errstate(all="ignore"):
+        is_sum = np.abs(above.sum(axis=0) - last) < 1e-4 * np.abs(last)
+    if is_sum.sum() >= 2 and (np.count_nonzero(above[:, is_sum], axis=0) > 4).sum() > len(last) / 2:
+        raise ValueError(
+            f"The last row, {index[-1:].tolist()[0]!r}, holds the totals of the rows above it. "
+            "Leave it out, with .iloc[:-1]."
+        )
 
 
 def _numbers_the_rows(values: pd.Series) -> bool:

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
@@ -20,7 +21,10 @@ _FEW_LEVELS = 20
 _TRUTH = {"true": 1.0, "false": 0.0}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _MISSING_MARK = re.compile(r"(?i)[-\u2013\u2014.?*]+|#.*[!?]|#?n[/.]?a\.?|nan|null|none|missing")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    r"|oct(ober)?|nov(ember)?|dec(ember)?)\.?"
+)
 _DATE = re.compile(
     r"(?i)([a-z]{3,9},? )?(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}"
     r"|(19|20)\d\d[-/](0\d|1[0-2])|\d\d?/(19|20)\d\d|\d\d?:\d\d(:\d\d(\.\d+)?)?"
@@ -50,10 +54,11 @@ def is_numeric(dtype: Any) -> bool:
 
 
 def label_of(value: object) -> str:
-    """The text of a level, the same for 2, 2.0 and " 2"."""
+    """The text of a level, the same for 2, 2.0 and " 2", and however it is spaced."""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
-    return value.decode().strip() if isinstance(value, bytes) else str(value).strip()
+    text = value.decode() if isinstance(value, bytes) else str(value)
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def _distinct(column: pd.Series) -> tuple[Ints, list[Any]]:
@@ -193,10 +198,10 @@ def check_undeclared_factor(column: pd.Series, levels: Sequence[str]) -> None:
         )
     seen: dict[str, str] = {}
     for level in levels:
-        twin = seen.setdefault(" ".join(level.casefold().split()), level)
+        twin = seen.setdefault(level.casefold(), level)
         if twin != level:
             raise ValueError(
-                f"Column {column.name!r} has labels that differ only in case or spacing: "
+                f"Column {column.name!r} has labels that differ only in case: "
                 f"{twin!r} and {level!r}. Spell them alike, or write {factor} in its place "
                 "to keep them apart."
             )
