@@ -13,12 +13,12 @@ from formulaic.utils.context import capture_context
 from ssvs_pymc import design as designs
 from ssvs_pymc.arrays import Bools
 from ssvs_pymc.chain import DEFAULT_TUNE, Chain, Draws
+from ssvs_pymc.declaration import declare
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.gaussian import gaussian_posterior
 from ssvs_pymc.gaussian.exact import Exact, solve
 from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.messages import at_least, listed
-from ssvs_pymc.model import declare
 from ssvs_pymc.priors.models import BetaBinomial, ModelPrior
 from ssvs_pymc.priors.normal import CoefficientPrior, GeorgeMcCulloch, check_numbers
 from ssvs_pymc.priors.scales import Scales

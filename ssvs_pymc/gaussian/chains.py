@@ -86,7 +86,7 @@ class CollapsedChain(GaussianChain):
         if self.tableau.now.overflowed:
             raise ValueError(
                 f"The chain reached a model of over {len(self.tableau.members):,} columns, the "
-                "most that it can hold. Use a model prior with a smaller expected_size, or a max_size."
+                "most it can hold. Give the model prior a smaller expected_size, or a max_size."
             )
 
     def _columns(self, gamma: NDArray[np.int8]) -> float:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.special import gammaln, xlogy
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.chain import Draws
@@ -36,8 +35,7 @@ class NormalPosterior(GaussianPosterior):
     def __init__(self, reduction: Reduction, space: ModelSpace, prior: Scales) -> None:
         super().__init__(reduction, space)
         self.prior = prior
-        self.shape, self.rate = prior.nu / 2, prior.nu * prior.lam / 2
-        self.log_normaliser = xlogy(self.shape, self.rate) - gammaln(self.shape + (prior.nu == 0))
+        self.shape, self.rate, self.log_normaliser = prior.noise
         self.working, response, spike = self._rotated(prior.to_working(reduction.data))
         self.slab_part = np.sqrt(prior.slab**2 - prior.spike**2)
         self.data = in_lanes(self.working * self.slab_part)

@@ -1,10 +1,12 @@
 """A normal spike-and-slab prior with every value settled."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import gammaln, xlogy
 
 from ssvs_pymc.arrays import Floats, Ints
 from ssvs_pymc.reduction import Reduction
@@ -52,6 +54,12 @@ class Scales:
     @property
     def is_point_mass(self) -> bool:
         return not self.spike.any()
+
+    @cached_property
+    def noise(self) -> Floats:
+        """(3, size + 1) the inverse gamma's shape, rate and log normaliser (0 if improper)."""
+        shape, rate = self.nu / 2, self.nu * self.lam / 2
+        return np.array([shape, rate, xlogy(shape, rate) - gammaln(shape + (self.nu == 0))])
 
     def to_working(self, data: Floats) -> Floats:
         """X W: the columns that u multiplies."""

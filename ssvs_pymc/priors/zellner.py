@@ -6,6 +6,7 @@ The mixtures of g are those of Liang et al. (2008) and Bayarri et al. (2012). Al
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,11 @@ class ZellnerSlab:
     stretch: Floats
     hyperprior: Floats = field(default_factory=lambda: np.zeros(0))
 
+    def log_density(self, t: Any, library: Any = np) -> Any:
+        """The hyperprior's density of log t, in NumPy or in PyTensor."""
+        power, tail, scale, cutoff, normaliser = self.hyperprior
+        return normaliser + power * library.log(t) - tail * library.log1p(t / scale) - cutoff / t
+
     def log_bayes_factor(self, columns: Ints, rss: Floats, df: int) -> Floats:
         """Against the empty model, for models of so many columns that leave this share of y."""
         if not len(self.hyperprior):
@@ -41,11 +47,10 @@ class ZellnerSlab:
         # The integrand is analytic in log t and about sqrt(2 / k) wide, so the trapezoid rule is
         # exact to 1e-9. It peaks near df / rss, and its tails fall at least as fast as sqrt(t).
         rss = np.maximum(rss, LEAST_RSS)
-        step = min(0.4, 0.8 * math.sqrt(2 / int(columns.max(initial=1))))
+        step = min(0.4, 0.8 * math.sqrt(2 / float(columns.max(initial=1))))
         log_t = np.arange(-25, math.log(df * max(self.hyperprior[2], 1) / rss.min()) + 25, step)
-        power, tail, scale, cutoff, log_normaliser = self.hyperprior
         t = np.exp(log_t)
-        log_prior = log_normaliser + power * log_t - tail * np.log1p(t / scale) - cutoff / t
+        log_prior = self.log_density(t)
         batches = np.array_split(np.arange(len(rss)), 1 + len(rss) * len(t) // 2**18)
         sums = [
             logsumexp(self._given_t(columns[batch], rss[batch], df, t) + log_prior, axis=1)

@@ -1,0 +1,78 @@
+"""The whole model of a `Regression`."""
+
+import math
+
+import numpy as np
+import pymc as pm
+import pytensor.sparse
+import pytensor.tensor as pt
+from pymc.distributions import transforms
+from scipy import sparse
+
+from ssvs_pymc.arrays import Floats
+from ssvs_pymc.declaration.coefficients import continuous_spike, independent_slab, zellner_slab
+from ssvs_pymc.declaration.custom import Tensor, custom
+from ssvs_pymc.declaration.indicators import declare_indicators, model_size
+from ssvs_pymc.design import Design
+from ssvs_pymc.priors.scales import Scales
+from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.priors.zellner import ZellnerSlab
+from ssvs_pymc.reduction import Reduction
+
+
+def _sigma(size: Tensor, by_size: Floats, estimate: float) -> Tensor:
+    """sigma**2 is an inverse gamma (`Scales.noise`). If improper, draws are `estimate`."""
+
+    def logp(sigma: Tensor, size: Tensor) -> Tensor:
+        shape, rate, normaliser = (pt.as_tensor(row)[size] for row in by_size)
+        density = normaliser + math.log(2) - (2 * shape + 1) * pt.log(sigma) - rate / sigma**2
+        return pt.switch(sigma > 0, density, -np.inf)
+
+    def draw(rng: np.random.Generator, size: int) -> float:
+        shape, rate, _ = by_size[:, size]
+        return np.sqrt(rate / rng.standard_gamma(shape)) if shape else estimate
+
+    return custom(
+        "sigma",
+        "RootInverseGamma",
+        size,
+        start=estimate,
+        logp=logp,
+        draw=draw,
+        default_transform=transforms.log,
+    )
+
+
+def _intercept(beta: Tensor, means: Floats) -> Tensor:
+    """Flat. A prior draw puts the regression through the means."""
+    return custom(
+        "intercept",
+        "Flat",
+        means[-1] - beta @ means[:-1],
+        start=means[-1],
+        logp=lambda intercept, _: pt.zeros_like(intercept),
+        draw=lambda _, centred: centred,
+    )
+
+
+def declare(
+    design: Design, space: ModelSpace, prior: Scales | ZellnerSlab, reduction: Reduction
+) -> pm.Model:
+    rows, terms = design.rows, design.terms
+    coords = {"term": terms.names, "coef": terms.columns, "obs": range(len(rows.index))}
+    with pm.Model(coords=coords, model=None) as model:
+        gamma = declare_indicators("gamma", space, "term")
+        included, size = gamma[terms.term_of_column], model_size(gamma, space)
+        if isinstance(prior, Scales):
+            sigma = _sigma(size, prior.noise, reduction.noise_sd)
+            kind = independent_slab if prior.is_point_mass else continuous_spike
+            beta = kind(included, prior, reduction)
+        else:
+            sigma = _sigma(size, np.zeros((3, len(space.log_size))), reduction.noise_sd)
+            beta = zellner_slab(included, sigma, prior, reduction)
+        X = pytensor.sparse.as_sparse_variable(rows.X) if sparse.issparse(rows.X) else rows.X
+        mean = _intercept(beta, reduction.scatter.mean) + X @ beta
+        mean += 0.0 if rows.offset is None else rows.offset
+        spread = sigma if rows.weights is None else sigma / np.sqrt(rows.weights)
+        pm.Normal("y", mean, spread, observed=rows.y, dims="obs")
+    return model
