@@ -1,6 +1,7 @@
 """Posterior inclusion odds in logs, also where an inclusion probability rounds to 0 or 1."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import logit
@@ -17,46 +18,66 @@ from ssvs_pymc.evidence.target import SECOND
 
 QUICK_WORK = 0.3 * SECOND
 QUICK_ERROR = 0.1
-TABLE_WORK = 10 * SECOND
-LEAST_TERM_WORK = 0.15 * SECOND
 NEIGHBOURS = 200
-ENUMERATION_GAIN = 20  # how much less a model costs, at least, in an enumeration than alone
+NEIGHBOURS_COST = 0.0005 * SECOND
+ENUMERATION_GAIN = 100  # roughly how much less a model costs in an enumeration than alone
+TABLE_WORK = 5 * SECOND
+LEAST_TERM_WORK = 0.15 * SECOND
 
 
 @dataclass(frozen=True, eq=False)
 class InclusionOdds:
-    """`pip` and `pip_mcse` are the first answer; `open_terms` are those the prior leaves open."""
+    """Starts from `pip` and its error, and looks further for the terms where those fail."""
 
     evidences: Evidences
     pip: Floats
     pip_mcse: Floats
-    open_terms: Bools
 
-    def _first(self) -> tuple[Floats, Floats, Bools]:
-        """The log odds and errors that `pip` implies, and where they cannot be trusted."""
-        rarer = np.minimum(self.pip, 1 - self.pip)
+    @cached_property
+    def open_terms(self) -> Bools:
+        """The terms that the prior leaves open."""
+        return (self.evidences.space.inclusion > 0) & (self.evidences.space.inclusion < 1)
+
+    @cached_property
+    def _rarer(self) -> Floats:
+        """The probability of each term's rarer side, in or out."""
+        return np.minimum(self.pip, 1 - self.pip)
+
+    @cached_property
+    def _extreme(self) -> Ints:
+        """The terms whose `pip` says little about their odds, the included ones first."""
         if self.evidences.exact is not None:
-            floor, extreme = 1e-300, (self.pip < 1e-100) | (self.pip > 1 - 1e-9)
+            vague = self.pip > 1 - 1e-9
         else:
-            floor = 1 / self.evidences.draws.index.size
-            extreme = (rarer <= 0) | (~(self.pip_mcse < 0.3 * rarer) & (self.pip > 0.99))
-        rarer = np.where(rarer > 0, rarer, floor / 2)
-        log_odds = np.where(self.pip > 0.5, -1, 1) * logit(rarer)
-        return log_odds, self.pip_mcse / (rarer * (1 - rarer)), extreme & self.open_terms
+            vague = (self.pip > 0.99) & ~(self.pip_mcse < 0.3 * self._rarer)
+        terms = np.flatnonzero((vague | (self._rarer <= 0)) & self.open_terms)
+        return terms[np.argsort(-self.pip[terms], kind="stable")]
+
+    def _log_odds(self, unseen: Floats | float) -> Floats:
+        """The log odds of `pip`, where a side that was never seen has the probability `unseen`."""
+        rarer = np.where(self._rarer > 0, self._rarer, unseen)
+        return np.where(self.pip > 0.5, -1, 1) * logit(rarer)
 
     def _side(self, term: int, included: bool) -> Cell:
         return replace(Cell.whole(self.evidences.space), decided={term: included})
 
     def quick(self) -> Floats:
-        """Finite log odds for every term, from a fixed amount of work."""
-        log_odds, _, extreme = self._first()
-        evidences, terms = self.evidences, np.flatnonzero(extreme)
-        if evidences.source is None or not len(terms):
+        """Finite log odds for every open term, from a fixed amount of work."""
+        evidences = self.evidences
+        # Half a visit, but never more than the prior gave that side.
+        prior = np.where(self.pip > 0.5, 1 - evidences.space.inclusion, evidences.space.inclusion)
+        log_odds = self._log_odds(prior / (1 + 2 * evidences.draws.index.size * prior))
+        if evidences.source is None or not len(self._extreme):
             return log_odds
-        work, size = QUICK_WORK / len(terms), evidences.typical_size
+        size = evidences.typical_size
+        least_work = NEIGHBOURS_COST + 20 * len(log_odds) + 2 * evidences.target.cost(size)
+        terms = self._extreme[: max(int(QUICK_WORK / least_work), 1)]
+        work = QUICK_WORK / len(terms)
         enumeration = listing_length(evidences.space) * evidences.target.cost(size)
-        if evidences.exact is not None and enumeration <= ENUMERATION_GAIN * max(work, 1e8):
-            return self.precise(terms)[0]
+        if evidences.exact is not None and enumeration <= ENUMERATION_GAIN * work:
+            summed = self.precise(terms)[0]
+            log_odds[terms] = np.where(np.isfinite(summed), summed, log_odds)[terms]
+            return log_odds
         sampler = CellSampler(evidences.target, evidences.source, size, evidences.stream(3))
         for term in terms.tolist():
             included = bool(self.pip[term] < 0.5)
@@ -64,51 +85,56 @@ class InclusionOdds:
                 rare = sampler.total([self._side(term, included)], work, QUICK_ERROR).value
                 rare -= evidences.total.value
             else:
-                rare = self._from_neighbours(term, included, work)
+                rare = self._from_neighbours(term, included, work - NEIGHBOURS_COST)
             if -np.inf < rare < np.log(0.5):
                 log_odds[term] = (1 if included else -1) * (rare - np.log1p(-np.exp(rare)))
         return log_odds
 
     def _from_neighbours(self, term: int, included: bool, work: float) -> float:
         """A low estimate of the rarer side's log probability: flip the term in the best models."""
-        evidences = self.evidences
-        count = int(
-            np.clip(work / 2 / evidences.target.cost(evidences.typical_size), 1, NEIGHBOURS)
-        )
-        best = evidences.draws.models[np.argsort(-evidences.draws.frequency)[:count]]
-        side = self._side(term, included).within(evidences.space)
+        target, draws = self.evidences.target, self.evidences.draws
+        count = int(np.clip(work / 2 / target.cost(self.evidences.typical_size), 1, NEIGHBOURS))
+        best = draws.models[np.argsort(-draws.frequency)[:count]]
+        side = self._side(term, included).within(target.space)
         flipped = Models.of([(best.dense() | side.forced_in) & ~side.forced_out]).distinct()[0]
-        ratio = evidences.target.total(flipped).value - evidences.target.total(best).value
-        rarer = self.pip[term] if included else 1 - self.pip[term]
-        return max(ratio, np.log(rarer)) if rarer > 0 else ratio
+        ratio = target.total(flipped).value - target.total(best).value
+        return max(ratio, np.log(self._rarer[term])) if self._rarer[term] > 0 else ratio
 
     def precise(self, terms: Ints) -> tuple[Floats, Floats, list[str]]:
         """Log odds, errors and kinds by term. Of `terms`, those that need it are summed afresh."""
-        log_odds, errors, extreme = self._first()
-        evidences = self.evidences
-        kinds = ["exact" if evidences.exact is not None else "estimate"] * len(log_odds)
-        wanting = terms[self.open_terms[terms] & (extreme | ~(errors <= 1.5 * WANTED_ERROR))[terms]]
-        wanting = wanting[np.lexsort((-self.pip[wanting], ~extreme[wanting]))]
+        evidences, seen = self.evidences, self._rarer > 0
+        log_odds = self._log_odds(min(evidences.unvisited_bound, 0.5))
+        errors = np.ones(len(seen))
+        errors[seen] = self.pip_mcse[seen] / (self.pip * (1 - self.pip))[seen]
+        bound = np.where(self.pip > 0.5, "lower bound", "upper bound")
+        kinds = np.where(seen, np.where(errors == 0, "exact", "estimate"), bound).tolist()
         if evidences.source is None:
-            wanting = wanting[np.isin(self.pip[wanting], (0, 1))]
-        elif evidences.exact is None:
-            # Terms with no usable first answer come first, and are never left out.
-            wanting = wanting[: max(int(TABLE_WORK / LEAST_TERM_WORK), extreme[terms].sum())]
-        for term in wanting.tolist():
-            odds, bound = self._summed(term, min(FAMILY_WORK, TABLE_WORK / len(wanting)))
-            if extreme[term] or not odds.mcse >= errors[term]:
-                log_odds[term], errors[term], kinds[term] = *odds, bound or odds.kind
+            return log_odds, errors, kinds
+
+        extreme = self._extreme[np.isin(self._extreme, terms)]
+        rough = np.setdiff1d(
+            terms[(self.open_terms & ~(errors <= 1.5 * WANTED_ERROR))[terms]], extreme
+        )
+        most = int(TABLE_WORK / LEAST_TERM_WORK)
+        for wanting in (
+            extreme[: max(most, (self.pip[extreme] > 0.5).sum())],
+            rough[np.argsort(-self.pip[rough])[:most]],
+        ):
+            for term in wanting.tolist():
+                odds = self._summed(term, min(2 * FAMILY_WORK, TABLE_WORK / len(wanting)))
+                if term in extreme or not odds.mcse >= errors[term]:
+                    log_odds[term], errors[term], kinds[term] = *odds, odds.kind
         return log_odds, errors, kinds
 
-    def _summed(self, term: int, work: float) -> tuple[Estimate, str | None]:
-        evidences, name = self.evidences, self.evidences.space.terms.names[term]
-        (inside, unseen_in), (outside, unseen_out) = (
+    def _summed(self, term: int, work: float) -> Estimate:
+        evidences, family = self.evidences, Has(self.evidences.space.terms.names[term])
+        inside, outside = (
             evidences.weighted(
-                Members(Has(name) if included else ~Has(name), [self._side(term, included)]),
+                Members(family if included else ~family, [self._side(term, included)]),
                 evidences.space,
                 evidences.stream(4, term, included),
                 work / 2,
-            )
+            )[0]
             for included in (True, False)
         )
-        return inside.less(outside), unseen_in or (unseen_out and "lower bound")
+        return inside.less(outside)

@@ -6,7 +6,8 @@ A family is asked about a cell, and the cell splits whenever the question has no
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from math import ceil, floor
+from typing import Any
 
 import numpy as np
 
@@ -69,8 +70,39 @@ def cut(cell: Cell, covers: Callable[[Cell], bool]) -> list[Cell]:
     return [part for part in covered if not part.within(cell.space).is_empty]
 
 
-class Probe:
-    """Stands in for gamma, to find the cells of a function that only looks terms up."""
+class StandIn:
+    """Refuses the questions that any object would answer, and wrongly."""
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> Any:
+        raise Opaque
+
+    __array__ = __iter__ = __bool__ = __eq__ = __ne__ = __repr__ = _refuse
+
+
+class Count(StandIn):
+    """Stands in for gamma.sum() in comparisons."""
+
+    def __init__(self, cell: Cell) -> None:
+        self._cell = cell
+
+    def __ge__(self, other: float) -> bool:
+        return self._cell.reaches(ceil(other) - int(self._cell.space.always.sum()))
+
+    def __gt__(self, other: float) -> bool:
+        return self >= floor(other) + 1
+
+    def __le__(self, other: float) -> bool:
+        return not self > other
+
+    def __lt__(self, other: float) -> bool:
+        return not self >= other
+
+    def __eq__(self, other: Any) -> bool:
+        return self >= other and self <= other
+
+
+class Probe(StandIn):
+    """Stands in for gamma, to find the cells of a function that looks terms up or counts them."""
 
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
@@ -94,8 +126,5 @@ class Probe:
         values = [self._cell.has(term) for term in asked.ravel().tolist()]
         return np.array(values, dtype=np.int64).reshape(asked.shape)[()]
 
-    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise Opaque
-
-    # What any object would answer, and wrongly.
-    __array__ = __iter__ = __bool__ = __eq__ = __ne__ = __repr__ = _refuse
+    def sum(self, axis: None = None, out: None = None) -> Count:
+        return Count(self._cell)

@@ -21,13 +21,15 @@ from ssvs_pymc.evidence.sums import (
     ALWAYS_LISTED,
     FEWEST_DRAWS,
     LISTING_WORK,
+    UNRELIABLE,
     WANTED_ERROR,
     CellSampler,
+    Sum,
     listed_sum,
     walked_sum,
 )
 from ssvs_pymc.evidence.target import SECOND, Target
-from ssvs_pymc.messages import listed
+from ssvs_pymc.messages import SamplingWarning, listed, warn
 from ssvs_pymc.priors.space import ModelSpace
 
 FAMILY_WORK = 2 * SECOND
@@ -79,21 +81,28 @@ class Evidences:
         exact = listed_sum(self.target, [Cell.whole(self.space)], self.typical_size, LISTING_WORK)
         return exact or self.bridge.total()
 
-    def mass(self, members: Members, space: ModelSpace, rng: np.random.Generator) -> Estimate:
+    @cached_property
+    def unvisited_bound(self) -> float:
+        """No visit in n independent draws puts a probability below 3 / n, with 95% confidence."""
+        index, best = self.draws.index, self.draws.frequency.argmax()
+        series = np.stack([self.draws.models.sizes[index], index == best], axis=-1)
+        return float(min(3 / np.fmin.reduce(monte_carlo.ess(series), initial=index.size), 1))
+
+    def mass(self, members: Members, space: ModelSpace, rng: np.random.Generator) -> Sum:
         """The summed weight of a family's models."""
         if members.cells:
-            return log_sum_of(_mass(cell.within(space)) for cell in members.cells)
+            return log_sum_of(_mass(cell.within(space)) for cell in members.cells), None
         target, known = Target(space, family=members.family), members.examples(space, rng)
         if members.complete:
-            return Target(space).total(known)
+            return Target(space).total(known), None
         size = float(space.inclusion.sum())
         count = int(FAMILY_WORK / 8 / (target.cost(size) + 20 * (len(space.terms) + size)))
         drawn = Models.drawn(partial(space.draw, rng), count, len(space.terms))
         hits = drawn.map(partial(members.family.contains, space=space)).sum()
         if hits < PRIOR_HITS:
-            return walked_sum(target, known, FAMILY_WORK / 2, rng)[0]
+            return walked_sum(target, known, FAMILY_WORK / 2, rng)
         error = np.sqrt((count - hits + 1) / (count * hits))
-        return Estimate(space.log_total + np.log(hits / count), np.hypot(error, _mass(space).mcse))
+        return _mass(space).less(Estimate(np.log(count / hits), error)), None
 
     def weighted(
         self,
@@ -101,8 +110,8 @@ class Evidences:
         space: ModelSpace,
         rng: np.random.Generator,
         work: float = FAMILY_WORK,
-    ) -> tuple[Estimate, str | None]:
-        """The sum of evidence times weight, and which bound it is, if it is only a bound."""
+    ) -> Sum:
+        """The sum of evidence times weight over a family's models."""
         if self.source is None:
             return self._from_visits(members, space)
         target, cells, size = Target(space, self.source), members.cells, self.typical_size
@@ -119,7 +128,7 @@ class Evidences:
         known = self.bridge.part(contains) if space is self.space else None
         if known and known.mcse <= WANTED_ERROR:
             return known, None
-        sampler, bound = CellSampler(target, self.source, size, rng), None
+        sampler, caveat = CellSampler(target, self.source, size, rng), None
         if cells and len(cells) * sampler.cost(FEWEST_DRAWS) <= max(4 * work, sampler.cost(2000)):
             own = sampler.total(cells, work)
         elif known:
@@ -127,11 +136,10 @@ class Evidences:
         else:
             visited = self.draws.models[self.draws.models.map(contains)]
             starts = Models.joined([members.examples(space, rng), visited])
-            own, agreed = walked_sum(Target(space, self.source, members.family), starts, work, rng)
-            bound = None if agreed else "lower bound"
-        return (known, None) if known and known.mcse < own.mcse else (own, bound)
+            own, caveat = walked_sum(Target(space, self.source, members.family), starts, work, rng)
+        return (known, None) if known and (caveat or known.mcse < own.mcse) else (own, caveat)
 
-    def _from_visits(self, members: Members, space: ModelSpace) -> tuple[Estimate, str | None]:
+    def _from_visits(self, members: Members, space: ModelSpace) -> Sum:
         """With the marginal likelihood taken as 1, evidence is posterior over prior."""
         models, index = self.draws.models, self.draws.index
         inside = models.map(partial(members.family.contains, space=space))
@@ -140,10 +148,7 @@ class Evidences:
             largest = log_ratio[inside].max()
             share = share_of(np.exp(np.where(inside, log_ratio - largest, -np.inf))[index])
             return Estimate(share.value + largest + self.space.log_total, share.mcse), None
-        # No visit in n independent draws puts a probability below 3 / n, with 95% confidence.
-        series = np.stack([models.sizes[index], index == self.draws.frequency.argmax()], axis=-1)
-        independent = np.fmin.reduce(monte_carlo.ess(series), initial=index.size)
-        bound = min(np.log(3 / independent), 0) + self.space.log_total
+        bound = np.log(self.unvisited_bound) + self.space.log_total
         if space is not self.space:
             parts = [cell.within(self.space) for cell in members.cells or []] or [self.space]
             bound -= min(map(_least_log_weight, parts))
@@ -160,13 +165,20 @@ class Evidences:
         masses, evidences, kinds = [], [], []
         for number, members in enumerate(found.values()):
             rng = self.stream(2, number)
-            mass = self.mass(members, space, rng)
-            weighted, bound = self.weighted(members, space, rng)
+            mass, mass_caveat = self.mass(members, space, rng)
+            weighted, caveat = self.weighted(members, space, rng)
             evidences.append(weighted.less(mass))
-            kinds.append(bound or evidences[-1].kind)
+            kinds.append(mass_caveat or caveat or evidences[-1].kind)
             if within and log_prior is None:
-                mass = self.mass(members, self.space, rng)
+                mass = self.mass(members, self.space, rng)[0]
             masses.append(mass.value)
+        if UNRELIABLE in kinds:
+            names = [name for name, kind in zip(found, kinds, strict=True) if kind == UNRELIABLE]
+            warn(
+                f"The chains inside {listed(names)} did not agree, so the evidence may be off by "
+                "more than its error. A short expression of has() and size() samples far better.",
+                SamplingWarning,
+            )
         log_evidence, mcse = np.array(evidences).T
         log_prior = np.array(masses) if log_prior is None else log_prior
         return pd.DataFrame(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import logit, logsumexp
 
 from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.arrays import Floats
 from ssvs_pymc.evidence.bayes_factors import InclusionOdds
 from ssvs_pymc.evidence.comparison import Evidences, share_of
 from ssvs_pymc.evidence.estimate import Estimate
@@ -181,21 +181,17 @@ class ModelPosterior:
         Returns
         -------
         DataFrame by family with `prior`, `posterior`, `log_evidence`, its `mcse`, and `kind`:
-        "exact", "estimate", "upper bound" or "lower bound".
+        "exact", "estimate", "upper bound" or "unreliable".
         """
         return self._evidences.compare(families, prior, within)
 
     @cached_property
-    def _open_terms(self) -> Bools:
-        return (self.space.inclusion > 0) & (self.space.inclusion < 1)
-
-    @cached_property
     def _odds(self) -> InclusionOdds:
-        return InclusionOdds(self._evidences, self.pip, self.pip_mcse, self._open_terms)
+        return InclusionOdds(self._evidences, self.pip, self.pip_mcse)
 
     @cached_property
     def _prior_log_odds(self) -> Floats:
-        return np.where(self._open_terms, logit(self.space.inclusion), np.nan)
+        return np.where(self._odds.open_terms, logit(self.space.inclusion), np.nan)
 
     @cached_property
     def _quick_log_odds(self) -> Floats:
@@ -221,8 +217,8 @@ class ModelPosterior:
                 "prior": self.space.inclusion,
                 "pip": self.pip,
                 "log_bf": log_odds - self._prior_log_odds,
-                "mcse": np.where(self._open_terms, errors, np.nan),
-                "kind": np.where(self._open_terms, kinds, "forced"),
+                "mcse": np.where(self._odds.open_terms, errors, np.nan),
+                "kind": np.where(self._odds.open_terms, kinds, "forced"),
             },
             index=pd.Index(known.names, name="term"),
         )

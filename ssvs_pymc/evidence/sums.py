@@ -28,6 +28,9 @@ MOST_INDICATORS = 2**27  # in one run, which comes back dense
 WALKERS = 32
 WALK_DRAWS = 125
 STEP_COST = 150_000
+UNRELIABLE = "unreliable"
+
+Sum = tuple[Estimate, str | None]  # with its kind, if it is less than an estimate
 
 
 def listed_sum(target: Target, cells: Sequence[Cell], size: float, work: float) -> Estimate | None:
@@ -95,10 +98,8 @@ def _any_of(mask: Bools, rng: np.random.Generator) -> Ints:
     return (mask.cumsum(axis=1) > rng.random((len(mask), 1)) * mask.sum(axis=1)[:, None]).argmax(1)
 
 
-def walked_sum(
-    target: Target, members: Models, work: float, rng: np.random.Generator
-) -> tuple[Estimate, bool]:
-    """The sum over a family that has no cells, and whether the chains agreed.
+def walked_sum(target: Target, members: Models, work: float, rng: np.random.Generator) -> Sum:
+    """The sum over a family that has no cells.
 
     Metropolis chains start from the best known members, and add, drop or swap one term a step.
     """
@@ -132,4 +133,4 @@ def walked_sum(
     proposals = int(np.clip(work / 4 / cost, index.size, 5 * index.size))
     bridge = Bridge(target, sample, proposals, rng)
     agreed = monte_carlo.r_hat(np.nan_to_num(bridge.values[sample.index], neginf=0)) < 1.2
-    return bridge.total(), bool(agreed)
+    return bridge.total(), None if agreed else UNRELIABLE

@@ -61,7 +61,7 @@ def test_unvisited_families_of_several_cells(heredity, within):
 
 @pytest.mark.parametrize(
     "function",
-    [lambda g: g.sum() % 2 == 0, lambda g: g.sum() > 3 and not g[0], lambda g: g.sum() >= 12],
+    [lambda g: g.sum() % 2 == 0, lambda g: sum(g) > 3 and not g[0], lambda g: sum(g) >= 12],
 )
 def test_functions_that_must_be_sampled(function):
     space = Bernoulli(0.4).space(SOURCE.terms)

@@ -8,6 +8,7 @@ from evidence.tabulated import Tabulated
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
+from scipy.stats import binom
 
 from ssvs_pymc.evidence import ModelPosterior, has, log_family_evidence, size
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
@@ -107,6 +108,20 @@ def test_functions_and_lists_equal_the_expression(family):
     pd.testing.assert_frame_equal(table, expected, rtol=1e-10)
 
 
+@pytest.mark.parametrize(
+    "compare", [operator.lt, operator.le, operator.eq, operator.ge, operator.gt]
+)
+def test_a_function_of_the_count_is_exact_among_many_terms(compare):
+    terms = Terms.one_column_each([f"x{j}" for j in range(61)])
+    space = Bernoulli().space(terms, always=terms.mask("x0"))
+    fit = ModelPosterior(space, space.draw(np.random.default_rng(0), 40).reshape(4, 10, -1))
+    families = {"a": lambda g: compare(g.sum(), 9), "b": lambda g: not compare(np.sum(g), 9)}
+    mass = binom.pmf(np.arange(61), 60, 0.5)
+    inside = compare(np.arange(61) + 1, 9)
+    exact = [mass[inside].sum(), mass[~inside].sum()]
+    assert fit.compare_families(families)["prior"].tolist() == pytest.approx(exact, rel=1e-9, abs=0)
+
+
 def test_lists_and_sizes_leave_out_the_always_terms():
     fit = SMALL.fit(Bernoulli().space(SMALL.terms, always=SMALL.terms.mask("x0")))
     for family in ([[]], [["x0"]], size(at_most=0)):
@@ -127,9 +142,9 @@ def test_the_prior_over_families_can_be_set(prior):
     [
         ({"a": has("x1"), "b": has("x2")}, {}, "'a' and 'b' overlap"),
         ({"a": has("x1"), "b": [["x1"]]}, {}, r"overlap: both hold the model \['x1'\]"),
-        ({"a": lambda g: g.sum() > 5, "b": size(7)}, {}, "overlap"),
+        ({"a": lambda g: sum(g) > 5, "b": size(7)}, {}, "overlap"),
         ({"a": has("x4") & ~has("x0")}, {}, "'a' is empty"),
-        ({"a": lambda g: g.sum() > 9}, {}, "'a' is empty"),
+        ({"a": lambda g: sum(g) > 9}, {}, "'a' is empty"),
         ({"a": []}, {}, "'a' is empty"),
         ({"a": [["x4"]]}, {}, "rules out"),
         ({"a": size(0) | has("X1")}, {}, "Did you mean 'x1'"),
