@@ -48,13 +48,13 @@ class Chain(ABC):
 
     def batches(self, count: int) -> Iterator[int]:
         """Split so many draws into calls that each return promptly."""
-        most = min(max(int(WORK_A_CALL / (self.cycles * self.cycle_cost)), 1), 1024)
+        most = min(max(int(WORK_A_CALL / (self.cycles * self.cycle_cost)), 1), 512)
         return (min(most, count - done) for done in range(0, count, most))
 
     def tune(self, draws: int, least_work: float = LEAST_WORK_A_DRAW) -> Iterator[None]:
         """Settle, then discard `draws` draws and set the cycles a draw from how well they mixed."""
         yield from self.settle()
-        self.cycles = math.ceil(least_work / self.cycle_cost)
+        self.cycles = math.ceil(LEAST_WORK_A_DRAW / self.cycle_cost)
         history = []
         for count in self.batches(draws):
             history.append(self.search(count)[1])
@@ -64,6 +64,7 @@ class Chain(ABC):
             error = mcse(settled).max() * math.sqrt(settled.shape[1] / 1000)
             most = max(self.cycles, int(MOST_WORK_A_DRAW / self.cycle_cost))
             self.cycles = min(math.ceil(self.cycles * max(error / AIMED_MCSE, 1) ** 2), most)
+        self.cycles = max(self.cycles, math.ceil(least_work / self.cycle_cost))
 
 
 def _padded(lists: list[list[int]], terms: Ints, count: int) -> Ints:

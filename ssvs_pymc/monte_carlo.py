@@ -36,7 +36,9 @@ def mcse(draws: NDArray) -> Floats:
     centres = means.mean(axis=1, keepdims=True)
     power = (np.abs(np.fft.rfft(means - centres, 2 * batches, axis=1)) ** 2).mean(axis=0)
     within = np.fft.irfft(power, axis=0)[: batches - batches % 2] / batches
-    autocovariance = within + centres[:, 0].var(axis=0, ddof=1)
+    autocovariance = within + np.maximum(
+        centres[:, 0].var(axis=0, ddof=1) - within[0] / (batches - 1), 0
+    )
     # Geyer's initial monotone sequence: sums of neighbouring lags are positive and decrease.
     pairs = np.minimum.accumulate(autocovariance[0::2] + autocovariance[1::2], axis=0)
     long_run = 2 * np.maximum(pairs, 0).sum(axis=0) - autocovariance[0]

@@ -145,7 +145,9 @@ class GaussianPosterior(Posterior):
             target=lane_zeros(len(self.data)),
             squared_data=lane_zeros(0, 0) if squared_data is None else squared_data,
             hyperprior=hyperprior,
-            now=scalars(log_variance=log_variance, log_t=log_t, log_density=0.0, spikes=spikes),
+            now=scalars(
+                log_variance=log_variance, log_t=log_t, log_density=0.0, control=0.0, spikes=spikes
+            ),
         )
         return chain.start(tableau, slab, continuous)
 

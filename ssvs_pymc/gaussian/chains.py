@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.chain import WORK_A_CALL, Chain, Draws
+from ssvs_pymc.control_variates import ControlVariates
 from ssvs_pymc.kernels.collapsed import INTEGRATED, Continuous, Trace, run_collapsed
 from ssvs_pymc.kernels.dense import Dense, run_dense
 from ssvs_pymc.kernels.jump import new_walk
@@ -20,10 +21,13 @@ from ssvs_pymc.kernels.tableau import Tableau
 from ssvs_pymc.pacing import Pacing
 
 JUMP_TO_REFRESH = 1.5  # the work on gamma in a cycle, over that on everything else
+ZELLNER_JUMP_TO_REFRESH = 12  # where the noise is integrated out, and a refresh gains little
 CYCLES_TO_FORGET = 12  # after which the continuous parameters no longer depend on their start
 
 
 class GaussianChain(Chain):
+    controls: ControlVariates | None = None
+
     def __init__(
         self,
         noise: Noise,
@@ -43,6 +47,7 @@ class GaussianChain(Chain):
         return Trace(
             np.zeros((count, terms), dtype=np.int8),
             np.zeros((count, terms)),
+            np.zeros((count, 2 * terms + 1)),
             lane_zeros(count, len(self.rules.term_of_column)),
             *np.zeros((3, count)),
         )
@@ -52,6 +57,8 @@ class GaussianChain(Chain):
         self._fill(trace, True, cycles)
         trace.inclusion[:, ~self.rules.free] = self.selection.gamma[~self.rules.free]
         np.minimum(trace.inclusion, 1.0, out=trace.inclusion)  # sums of waits can round above it
+        if self.controls and count:
+            self.controls.correct(trace.gamma, trace.inclusion, trace.controls, cycles)
         return trace
 
     def search(self, count: int) -> tuple[NDArray[np.int8], Floats]:
@@ -112,12 +119,13 @@ class CollapsedChain(GaussianChain):
             yield
         for window in range(4):
             refresh = self._refresh_cost(columns)
-            ratio = JUMP_TO_REFRESH * (3 if self.slab.now.zellner else 1)
+            ratio = ZELLNER_JUMP_TO_REFRESH if self.slab.now.zellner else JUMP_TO_REFRESH
             self._cycle_cost = refresh + pacing.adapt(columns, ratio * refresh, final=window == 3)
             if window < 3:
                 cycles = int(np.clip(WORK_A_CALL / self._cycle_cost, 2, 16 * 2**window))
                 columns = self._columns(self._run(cycles, 1).gamma)
             yield
+        self.controls = ControlVariates()
 
 
 class DenseChain(GaussianChain):

@@ -31,7 +31,7 @@ class Continuous(NamedTuple):
     target: Floats  # (row,) the weighted response that the tableau regresses
     squared_data: Floats  # (row, column), only where the spikes are integrated
     hyperprior: Floats  # of t; empty for a fixed g
-    now: Any  # log_variance, log_t, log_density, spikes
+    now: Any  # log_variance, log_t, log_density, control, spikes
 
 
 class Trace(NamedTuple):
@@ -39,6 +39,7 @@ class Trace(NamedTuple):
 
     gamma: NDArray[np.int8]
     inclusion: Floats
+    controls: Floats
     coefficients: Floats
     log_variance: Floats
     log_t: Floats
@@ -52,7 +53,9 @@ def _draw_zellner(
     """t given gamma; v given both; the coefficients given all three."""
     if len(c.hyperprior):
         given = Given(c.residual, 0, t.now.count, t.now.rss)
-        c.now.log_t, _ = slice_update(c.now.log_t, noise, slab, c.hyperprior, given, rng)
+        c.now.log_t, _, c.now.control = slice_update(
+            c.now.log_t, noise, slab, c.hyperprior, given, rng
+        )
     cost, shrinkage = size_cost(slab, t.now.count)
     squares = shrunken(t.now.rss, shrinkage)
     variance = squares / (2 * rng.standard_gamma(slab.now.half_df))
@@ -76,7 +79,7 @@ def _draw_independent(
         for row in range(len(t.data)):
             c.residual[row] -= coefficient * t.data[row, column]
     given = Given(c.residual, size, t.now.count, 0.0)
-    c.now.log_variance, density = slice_update(
+    c.now.log_variance, density, c.now.control = slice_update(
         c.now.log_variance, noise, slab, c.hyperprior, given, rng
     )
     c.now.log_density = density + log_prior
@@ -135,11 +138,14 @@ def run_collapsed(
                 jump(t, slab, rules, s, walk, rng)
                 if t.now.overflowed:
                     return
-                add_inclusion(trace.inclusion[draw], 1 / cycles, t, slab, rules, s, walk)
+                add_inclusion(
+                    trace.inclusion[draw], trace.controls[draw], 1 / cycles, t, slab, rules, s, walk
+                )
             if slab.now.zellner:
                 _draw_zellner(t, slab, noise, c, rng)
             else:
                 _draw_independent(t, slab, noise, s.now.size, c, rng)
+            trace.controls[draw, -1] += c.now.control / cycles
         for slot in range(t.now.count):
             trace.coefficients[draw, t.members[slot]] = c.coefficients[slot]
         for term in range(len(s.gamma)):

@@ -38,7 +38,7 @@ class Walk(NamedTuple):
     conditional: Floats  # (column,) probability of inclusion given all others
     replacement_odds: Floats  # (column,)
     lane_sums: Floats
-    occupancy: Floats  # (column,) `conditional`, integrated over time
+    integrals: Floats  # (3, column) over time: `conditional` and its two controls
     columns: Ints  # those of the proposed terms, the included first
     pace: Any  # duration, most_events, and the total rates of relocation, block and together
     tally: Any  # time, flips, relocations, relocated, previews
@@ -51,7 +51,7 @@ def new_walk(width: int, widest_move: int) -> Walk:
         conditional=lane_zeros(width),
         replacement_odds=lane_zeros(width),
         lane_sums=lane_zeros(LANES),
-        occupancy=lane_zeros(width),
+        integrals=lane_zeros(3, width),
         columns=np.zeros(widest_move, dtype=np.int64),
         pace=scalars(duration=0.0, most_events=0, relocation=0.0, block=0.0, together=0.0),
         tally=scalars(time=0.0, flips=0, relocations=0, relocated=0, previews=0),
@@ -83,6 +83,18 @@ def _update_rates(t: Tableau, slab: Slab, s: Selection, walk: Walk) -> Lanes:
         store(walk.flip_rates, at, min(odds, 1.0))
         sums += min(odds, 1.0)
     return sums
+
+
+@inlined
+def _integrate(t: Tableau, s: Selection, walk: Walk, wait: float) -> None:
+    width, sums, size = len(walk.conditional), walk.integrals, s.now.size
+    for at in range(0, width, LANES):
+        held, included = wait * load(walk.conditional, at), load(t.included, at)
+        control = held - wait * included
+        store(sums, at, load(sums, at) + held)
+        store(sums, width + at, load(sums, width + at) + control)
+        store(sums, 2 * width + at, load(sums, 2 * width + at) + control * (size - included))
+    walk.tally.time += wait
 
 
 @inlined
@@ -179,9 +191,7 @@ def jump(
             flip_rate = total(sums)
         rate = flip_rate + pace.relocation + pace.block + pace.together
         wait = min(rng.standard_exponential() / rate, left)
-        for at in range(0, len(walk.occupancy), LANES):
-            store(walk.occupancy, at, load(walk.occupancy, at) + wait * load(walk.conditional, at))
-        walk.tally.time += wait
+        _integrate(t, s, walk, wait)
         if wait == left:
             break
         left -= wait
@@ -217,17 +227,33 @@ def jump(
 
 @inner
 def add_inclusion(
-    out: Floats, share: float, t: Tableau, slab: Slab, rules: Rules, s: Selection, walk: Walk
+    inclusion: Floats,
+    controls: Floats,
+    share: float,
+    t: Tableau,
+    slab: Slab,
+    rules: Rules,
+    s: Selection,
+    walk: Walk,
 ) -> None:
-    """Add `share` times each free term's Rao-Blackwellised inclusion over the last `jump`."""
+    """Add `share` times each free term's Rao-Blackwellised inclusion over the last `jump`.
+
+    `controls` is laid out as `ControlVariates` reads it.
+    """
+    sums, by_time = walk.integrals, share / walk.pace.duration
     for which in range(len(rules.movable)):
         term = rules.movable[which]
-        column = rules.first_column[term]
+        column, included = rules.first_column[term], s.gamma[term]
         if rules.first_column[term + 1] == column + 1:
-            out[term] += share * walk.occupancy[column] / walk.pace.duration
+            held, control, sized = sums[0, column], sums[1, column], sums[2, column]
         else:
             s.proposal[0] = term
-            towards = (1 - 2 * s.gamma[term]) * proposal_log_odds(t, slab, rules, s, walk, 1)
-            out[term] += share / (1.0 + math.exp(-towards))
-    for column in range(len(walk.occupancy)):
-        walk.occupancy[column] = 0.0
+            towards = (1 - 2 * included) * proposal_log_odds(t, slab, rules, s, walk, 1)
+            held = walk.pace.duration / (1.0 + math.exp(-towards))
+            control = held - walk.pace.duration * included
+            sized = control * (s.now.size - included)
+        inclusion[term] += by_time * held
+        controls[term] += by_time * control
+        controls[len(s.gamma) + term] += by_time * sized
+    for at in range(0, sums.size, LANES):
+        store(sums, at, splat(0.0))

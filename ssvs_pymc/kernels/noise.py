@@ -84,10 +84,16 @@ def log_conditional(x: float, noise: Noise, slab: Slab, hyperprior: Floats, give
 @inner
 def slice_update(
     x: float, noise: Noise, slab: Slab, hyperprior: Floats, given: Given, rng: np.random.Generator
-) -> tuple[float, float]:
-    """One slice update of log v or log t (Neal 2003). Returns it, and its log density."""
+) -> tuple[float, float, float]:
+    """One slice update of log v or log t (Neal 2003).
+
+    Returns the new value, its log density, and a control variate: the density at a step above the
+    old value, over that at the old value, has a mean of 1.
+    """
     width = 6.0 if slab.now.zellner else 4.0 / math.sqrt(slab.now.half_df)
-    level = log_conditional(x, noise, slab, hyperprior, given) - rng.standard_exponential()
+    here = log_conditional(x, noise, slab, hyperprior, given)
+    control = math.expm1(log_conditional(x + width / 64, noise, slab, hyperprior, given) - here)
+    level = here - rng.standard_exponential()
     low = x - width * rng.random()
     high = low + width
     while log_conditional(low, noise, slab, hyperprior, given) > level:
@@ -98,7 +104,7 @@ def slice_update(
         candidate = low + (high - low) * rng.random()
         density = log_conditional(candidate, noise, slab, hyperprior, given)
         if not density < level:
-            return candidate, density
+            return candidate, density, control
         if candidate < x:
             low = candidate
         else:
