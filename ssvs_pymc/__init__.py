@@ -8,7 +8,7 @@ from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
 from ssvs_pymc.priors.normal import GeorgeMcCulloch, PointMass
 from ssvs_pymc.priors.zellner import GPrior, HyperG, HyperGN, Robust, ZellnerSiow
 from ssvs_pymc.regression import Regression
-from ssvs_pymc.step import BinaryGibbs
+from ssvs_pymc.steps import BinaryGibbs
 from ssvs_pymc.trees import VERSION as __version__
 
 __all__ = [

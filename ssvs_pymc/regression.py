@@ -27,7 +27,7 @@ from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.reduction import Reduction
 from ssvs_pymc.sampling import sample_chains
 from ssvs_pymc.scatter import scatter
-from ssvs_pymc.step import RegressionBlock
+from ssvs_pymc.steps import RegressionBlock
 from ssvs_pymc.trees import to_tree
 from ssvs_pymc.workers import core_count
 

@@ -1,0 +1,168 @@
+"""`BinaryGibbs`: the package's step of `pm.sample`."""
+
+import hashlib
+import pickle
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pymc.distributions.custom import CustomDistRV
+from pymc.step_methods import STEP_METHODS, BlockedStep
+from pymc.step_methods.compound import Competence, StepMethodState
+from pymc.util import get_random_generator, get_value_vars_from_user_vars
+from pytensor.compile import SharedVariable
+from pytensor.graph.traversal import graph_inputs
+from pytensor.tensor.random.type import RandomType
+
+from ssvs_pymc.chain import Draws
+from ssvs_pymc.declaration.custom import Tensor
+from ssvs_pymc.messages import listed
+from ssvs_pymc.steps.regression import RegressionBlock, RegressionUpdate
+from ssvs_pymc.steps.sweep import Sweep
+from ssvs_pymc.steps.update import Update
+
+
+def _is_own_indicator(variable: Tensor) -> bool:
+    return (
+        isinstance(variable.owner.op, CustomDistRV)
+        and hasattr(variable.tag, "ssvs_block")
+        and variable.dtype == "int8"
+    )
+
+
+def _is_binary(variable: Tensor) -> bool:
+    operation = variable.owner.op
+    return isinstance(operation, pm.Bernoulli) or _is_own_indicator(variable)
+
+
+def _data_digest(model: pm.Model) -> list[bytes]:
+    """Changes with `pm.set_data`."""
+    data = [
+        own.get_value(borrow=True)
+        for own in graph_inputs(model.basic_RVs + model.potentials)
+        if isinstance(own, SharedVariable) and not isinstance(own.type, RandomType)
+    ]
+    return [hashlib.sha256(pickle.dumps(own, protocol=4)).digest() for own in data]
+
+
+class BinaryGibbs(BlockedStep):
+    """Gibbs sampling of binary variables, and of the coefficients that they switch on and off.
+
+    `pm.sample` picks this step by itself for `Regression.model` and for `spike_slab`, and for
+    nothing else. There it moves indicators and coefficients together, and tunes itself.
+
+    Given any other Bernoulli variables, it draws every element from its exact conditional in one
+    compiled sweep. For a variable ``z`` the sampler statistic ``z_probability`` holds those
+    conditional probabilities, whose mean estimates P(z = 1) better than the mean of ``z`` does.
+
+    Parameters
+    ----------
+    vars : the variables to sample; by default, all in `model` that this step can take.
+    collapsed : False gives the scheme of George and McCulloch (1993), which draws gamma given the
+        coefficients and sticks when the spike is narrow.
+
+    Examples
+    --------
+    >>> with pm.Model():
+    ...     z = pm.Bernoulli("z", 0.5, shape=2)
+    ...     _ = pm.Normal("y", 10 * z, observed=[0, 10])
+    ...     idata = pm.sample(step=[BinaryGibbs([z])], cores=1, quiet=True)
+    >>> idata["posterior"]["z"].mean(["chain", "draw"]).to_numpy()
+    array([0., 1.])
+    """
+
+    name = "binary_gibbs"
+    _state_class = StepMethodState
+
+    def __init__(
+        self,
+        vars: Sequence[Any] | None = None,
+        *,
+        collapsed: bool = True,
+        model: pm.Model | None = None,
+        rng: Any = None,
+        initial_point: Draws | None = None,
+        compile_kwargs: dict[str, Any] | None = None,
+        blocked: bool = True,
+    ) -> None:
+        self.model = model = pm.modelcontext(model)
+        self.collapsed, self.options = collapsed, compile_kwargs or {}
+        if vars is None:
+            chosen = [own for own in model.free_RVs if self._takes(own)] or model.free_RVs
+        else:
+            values = get_value_vars_from_user_vars(vars, model)
+            chosen = [model.values_to_rvs[value] for value in dict.fromkeys(values)]
+        if foreign := [own.name for own in chosen if not self._takes(own)]:
+            raise ValueError(
+                f"BinaryGibbs cannot sample {listed(foreign)}: it takes Bernoulli variables, and "
+                "those that spike_slab or a Regression declares. Leave the others out, and "
+                "pm.sample will choose their steps."
+            )
+        self.chosen = chosen
+        self._arrange(initial_point)
+        self.vars = [value for update in self.updates for value in update.values]
+        wishes = {update.tune_steps for update in self.updates}
+        self.default_tune_steps = wishes.pop() if len(wishes) == 1 else None
+        self.stats_dtypes_shapes = {
+            name: (np.dtype((float, shape)), list(shape)) for name, shape in self._shapes().items()
+        }
+        self.stats_dtypes = [{name: kind for name, (kind, _) in self.stats_dtypes_shapes.items()}]
+        self.setup_chain(get_random_generator(rng), 0, 1000)
+
+    @staticmethod
+    def _takes(variable: Tensor) -> bool:
+        return bool(RegressionBlock.of(variable)) or _is_binary(variable)
+
+    @staticmethod
+    def competence(var: Any, has_grad: bool) -> Competence:
+        own = RegressionBlock.of(var) or _is_own_indicator(var)
+        return Competence.IDEAL if own else Competence.INCOMPATIBLE
+
+    def _arrange(self, point: Draws | None) -> None:
+        model, self._digest = self.model, _data_digest(self.model)
+        blocks = dict.fromkeys(filter(None, map(RegressionBlock.of, self.chosen)))
+        self.updates: list[Update] = [
+            RegressionUpdate(own, model, self.collapsed) for own in blocks
+        ]
+        taken = {value for update in self.updates for value in update.values}
+        rest = [value for own in self.chosen if (value := model.rvs_to_values[own]) not in taken]
+        if rest:
+            point = point or model.initial_point(0)
+            # Given the other arrays, each is simpler. Scalars share a sweep, to compile only once.
+            groups = [[own] for own in rest if own.ndim] + [[own for own in rest if not own.ndim]]
+            self.updates += [Sweep(model, group, point, self.options) for group in groups if group]
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: shape for own in self.updates for name, shape in own.statistics.items()}
+
+    def _follow_data(self) -> None:
+        if _data_digest(self.model) != self._digest:  # data can decide what depends on what
+            self._arrange(None)
+            self.setup_chain(self.rng, 0, 1000)
+        if any(list(own) != self.stats_dtypes_shapes[n][1] for n, own in self._shapes().items()):
+            raise ValueError(
+                f"The new data change the shape of {listed(own.name for own in self.chosen)}. "
+                "Make the BinaryGibbs step after calling pm.set_data."
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._follow_data()  # a spawned worker can't derive the density of a CustomDist
+        return dict(vars(self))
+
+    def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
+        super().setup_chain(rng, tune, draws)
+        self._follow_data()
+        for update in self.updates:
+            update.start(self.rng, tune, draws)
+
+    def step(self, point: Draws) -> tuple[Draws, list[Draws]]:
+        statistics: Draws = {}
+        for update in self.updates:
+            changed, own = update.step(point)
+            point = {**point, **changed}
+            statistics |= own
+        return point, [statistics]
+
+
+STEP_METHODS.insert(0, BinaryGibbs)

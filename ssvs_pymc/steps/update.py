@@ -1,0 +1,50 @@
+"""What `BinaryGibbs` asks of each of its parts."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from ssvs_pymc.chain import Draws
+from ssvs_pymc.declaration.custom import Tensor
+
+
+class Update(ABC):
+    """A move that leaves a model's posterior as it is.
+
+    Attributes
+    ----------
+    values : the value variables that no other step needs to sample.
+    statistics : the shape of each statistic that a step reports.
+    tune_steps : how many tuning draws it wants; None leaves that to PyMC.
+    """
+
+    values: list[Tensor]
+    statistics: dict[str, tuple[int, ...]]
+    tune_steps: int | None = None
+
+    @abstractmethod
+    def start(self, rng: np.random.Generator, tune: int, draws: int) -> None:
+        """Forget any earlier chain."""
+
+    @abstractmethod
+    def step(self, point: Draws) -> tuple[Draws, Draws]:
+        """The values that change, and the statistics."""
+
+
+def inclusion_statistic(name: str) -> str:
+    """The sampler statistic that holds the conditional probabilities of these indicators."""
+    return f"{name}_probability"
+
+
+def compiled(inputs: list[Tensor], outputs: list[Tensor], options: dict[str, Any]) -> Any:
+    """A function that does not check its inputs: give it `arguments`."""
+    return pm.compile(
+        inputs, outputs, **{"on_unused_input": "ignore", "trust_input": True} | options
+    )
+
+
+def arguments(values: list[Tensor], point: Draws) -> list[np.ndarray]:
+    """Other steps may hand on a variable in another dtype, or as a bare number."""
+    return [np.asarray(point[value.name], dtype=value.dtype) for value in values]
