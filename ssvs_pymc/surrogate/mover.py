@@ -1,0 +1,178 @@
+"""One chain's use of a surrogate: the kernels' state, and its tuning."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ssvs_pymc.arrays import Floats
+from ssvs_pymc.chain import new_selection
+from ssvs_pymc.kernels.jit import scalars
+from ssvs_pymc.kernels.jump import new_walk
+from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
+from ssvs_pymc.kernels.odds import new_slab
+from ssvs_pymc.kernels.selection import Rules
+from ssvs_pymc.kernels.surrogate import Ladder, State, decide_and_propose
+from ssvs_pymc.kernels.tableau import new_tableau
+from ssvs_pymc.pacing import Pacing, widest_move
+from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.surrogate.expansion import Surrogate
+
+type Evaluate = Callable[[Floats], tuple[float, Floats]]
+
+TETHERS = np.array([0.0, 0.5, 1.5, 4.0, 12.0, 40.0, 150.0, 1000.0])
+RESCUE = 0.15  # the share of moves on tighter tethers than the best, which free a chain from a tail
+LONGEST_JUMP = 30.0  # offers of each flip; by then the surrogate has forgotten its start
+
+
+class Mover:
+    """Moves gamma and the coefficients together, leaving the true posterior invariant.
+
+    Call `place`, then `move`; while tuning, call `adapt` every few dozen moves. Compiled callers
+    pass `kernel_state` to `propose` and `decide` instead of calling `move`.
+    """
+
+    def __init__(
+        self, surrogate: Surrogate, space: ModelSpace, rules: Rules, rng: np.random.Generator
+    ) -> None:
+        self.surrogate, self.rules, self.rng = surrogate, rules, rng
+        self.selection = new_selection(space, rules, space.forced_in)
+        self.tableau = new_tableau(surrogate.data, widest_move(rules))
+        self.walk = new_walk(len(self.tableau.pivot), len(self.tableau.square))
+        self.pacing = Pacing(self.tableau, rules, self.walk)
+        self.quadratic = surrogate.quadratic._replace(slope=in_lanes(surrogate.quadratic.slope))
+        self.current, self.proposed = self._new_state(), self._new_state()
+        self._slab = new_slab(np.ones(1), zellner=False, df=1)
+        rows, rungs, terms = len(surrogate.data), len(TETHERS), len(space.terms)
+        settings = {"slab_scale": 1.0, "forced": False, "refined": False, "typical_excess": 0.0}
+        self.ladder = Ladder(
+            tethers=TETHERS,
+            cumulative=np.arange(1, rungs + 1) / rungs,
+            tried=np.zeros(rungs),
+            accepted=np.zeros(rungs),
+            inclusion=np.zeros(terms),
+            conditional=np.zeros(terms),
+            controls=np.zeros(2 * terms + 1),
+            anchor=lane_zeros(rows),
+            response=lane_zeros(rows),
+            pull=lane_zeros(rows),
+            scratch=lane_zeros(rows),
+            drawn=np.zeros(len(self.tableau.members)),
+            now=scalars(rung=0, weighted_for=0.0, excess=0.0, **settings),
+        )
+        self.pacing.explore(10)
+        self.pacing.adapt(1.0, 20 * self.pacing.event_cost(1.0), final=False)
+
+    def _new_state(self) -> State:
+        rows, coordinates = len(self.surrogate.data), len(self.surrogate.design)
+        return State(
+            gamma=self.selection.gamma.copy(),
+            slab=lane_zeros(self.surrogate.columns),
+            spikes=lane_zeros(rows),
+            fitted=lane_zeros(rows),
+            point=lane_zeros(coordinates),
+            gradient=lane_zeros(coordinates),
+            now=scalars(log_likelihood=0.0),
+        )
+
+    @property
+    def kernel_state(self) -> tuple[Any, ...]:
+        jumping = (self.tableau, self._slab, self.rules, self.selection, self.walk)
+        return (*jumping, self.quadratic, self.ladder, self.current, self.proposed, self.rng)
+
+    def place(self, gamma: NDArray, coefficients: Floats, evaluate: Evaluate) -> None:
+        """Start here. Under a point mass, the values of excluded coefficients are ignored."""
+        state, included = self.current, gamma[self.rules.term_of_column]
+        self._require_room(included.sum() > len(self.tableau.members))
+        parts = self.surrogate.split(included, coefficients, self.ladder.now.slab_scale, self.rng)
+        state.slab[:], state.spikes[:], state.fitted[:] = map(in_lanes, parts)
+        state.gamma[:] = self.ladder.inclusion[:] = gamma
+        state.point[:] = parts[2] @ self.quadratic.to_point
+        self.evaluate(state, evaluate)
+
+    def evaluate(self, state: State, evaluate: Evaluate) -> None:
+        count = len(self.surrogate.design)
+        state.now.log_likelihood, state.gradient[:count] = evaluate(state.point[:count])
+
+    def recentre(self, gradient: Floats) -> None:
+        """A new gradient at the expansion's centre, which must not depend on this chain's state."""
+        self.quadratic.slope[:] = gradient @ self.quadratic.from_point
+
+    def move(self, evaluate: Evaluate, count: int = 1) -> Floats:
+        """Returns an unbiased estimate of each term's inclusion probability."""
+        state, inclusion = self.kernel_state, np.zeros_like(self.ladder.inclusion)
+        decide_and_propose(False, True, *state)
+        for left in reversed(range(count)):
+            self.check()
+            self.evaluate(self.proposed, evaluate)
+            decide_and_propose(True, left > 0, *state)
+            inclusion += self.ladder.inclusion
+        return inclusion / count
+
+    def coefficients(self) -> Floats:
+        state = self.current
+        return self.surrogate.coefficients(state.slab[None], state.spikes[None], self.rng)[0]
+
+    def check(self) -> None:
+        self._require_room(self.tableau.now.overflowed)
+
+    def _require_room(self, overflowed: bool) -> None:
+        if overflowed:
+            raise ValueError(
+                f"The chain reached a model of over {len(self.tableau.members):,} columns, the "
+                "most it can hold. Give the model prior a smaller expected_size, or a max_size."
+            )
+
+    def use_only(self, rung: int) -> None:
+        self.ladder.cumulative[:] = np.arange(len(TETHERS)) >= rung
+
+    @property
+    def acceptance(self) -> Floats:
+        """(rung,) so far, and 0 for a rung not tried."""
+        return self.ladder.accepted / np.maximum(self.ladder.tried, 1)
+
+    def adapt(self, evaluation_cost: float, final: bool) -> float:
+        """Set the pace and the tethers from the moves so far. Returns the counted work of a move.
+
+        Moves are exact only after a `final` call.
+        """
+        ladder, pacing = self.ladder, self.pacing
+        acceptance = (ladder.accepted + 0.5) / (ladder.tried + 1)
+        # A rejection costs more than its own time: the chain sticks where the surrogate is thin.
+        merit = acceptance**2 / (1 + TETHERS)
+        shares = (merit / merit.max()) ** 3
+        tighter = np.arange(len(TETHERS)) - merit.argmax()
+        rescue = np.where(tighter > 0, 0.5 ** abs(tighter), 0.0)
+        shares = shares / shares.sum() + RESCUE * rescue + (0.0 if final else 0.04)
+        ladder.cumulative[:] = np.cumsum(shares) / shares.sum()
+        ladder.cumulative[-1] = 1.0
+        ladder.tried[:] *= 0.7
+        ladder.accepted[:] *= 0.7
+
+        columns = float(self.current.gamma @ np.diff(self.rules.first_column))
+        fixed = evaluation_cost + self._refresh_cost(columns)
+        work = pacing.adapt(columns, fixed, final)
+        if (excess := self.walk.pace.duration / LONGEST_JUMP) > 1:
+            self.walk.pace.duration, work = LONGEST_JUMP, work / excess
+        return fixed + work
+
+    def _refresh_cost(self, columns: float) -> float:
+        pacing, rows = self.pacing, len(self.tableau.data)
+        cost = 400 + 8 * len(self.selection.gamma) + 2 * pacing.previews_cost(columns)
+        cost += columns * pacing.toggle_cost(columns / 2) + columns**2 * (2 + columns / 30)
+        cost += rows * (30 + 0.6 * columns) + pacing.gram_row_cost
+        cost += 0.2 * self.quadratic.to_point.size
+        if len(self.quadratic.squared_data):
+            cost += min(columns + 5, len(self.tableau.pivot)) * pacing.gram_row_cost
+        return cost
+
+    def refine(self, excesses: Floats) -> None:
+        """Rao-Blackwellise the inclusion estimates, if these values of `excess` vary little.
+
+        Only for a log likelihood that no other update changes, not even by a constant.
+        """
+        now = self.ladder.now
+        now.refined = self.ladder.cumulative[0] > 0.5 and excesses.std() < math.log(2)
+        now.typical_excess = excesses.mean()
