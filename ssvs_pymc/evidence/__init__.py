@@ -3,6 +3,16 @@
 from ssvs_pymc.evidence.estimate import Estimate
 from ssvs_pymc.evidence.families import Family, has, size
 from ssvs_pymc.evidence.given import log_family_evidence
+from ssvs_pymc.evidence.group import fixed_effects, random_effects
 from ssvs_pymc.evidence.posterior import ModelPosterior
 
-__all__ = ["Estimate", "Family", "ModelPosterior", "has", "log_family_evidence", "size"]
+__all__ = [
+    "Estimate",
+    "Family",
+    "ModelPosterior",
+    "fixed_effects",
+    "has",
+    "log_family_evidence",
+    "random_effects",
+    "size",
+]
