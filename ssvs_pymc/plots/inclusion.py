@@ -1,0 +1,127 @@
+"""Inclusion probabilities: where they ended, and how the chains got there."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ssvs_pymc.arrays import Ints
+from ssvs_pymc.messages import unknown_name
+from ssvs_pymc.plots import canvas
+from ssvs_pymc.plots.canvas import ERROR_BARS, PLAIN, Names, Size, ink, tint
+
+if TYPE_CHECKING:
+    from arviz_plots import PlotCollection
+    from matplotlib.axes import Axes
+
+    from ssvs_pymc.fit import Fit
+
+PIP_LABEL = "Posterior inclusion probability"
+NAMED_PEAKS = 8
+POINTS_A_LINE = 400
+
+
+def _bars(ax: "Axes", fit: "Fit", shown: Ints) -> None:
+    pip, errors, rows = fit.models.pip[shown], fit.models.pip_mcse[shown], np.arange(len(shown))
+    ax.axvline(0.5, color=ink(0.4), lw=0.8, ls="--", zorder=0.9)
+    ax.barh(rows, pip, 0.7, color=["C0" if value > 0.5 else tint("C0", 0.45) for value in pip])
+    ax.plot(fit.space.inclusion[shown], rows, "D", color="C1", ms=4, label="Prior", clip_on=False)
+    if errors.any():
+        label = f"±{ERROR_BARS} Monte Carlo errors"
+        ax.errorbar(pip, rows, xerr=ERROR_BARS * errors, fmt="none", color=ink(), label=label)
+    ax.set_xlim(0, 1)
+    canvas.legend(ax)
+
+
+def _peaks(ax: "Axes", fit: "Fit", chosen: Ints) -> None:
+    pip, names = fit.models.pip, fit.space.terms.names
+    ax.axhline(0.5, color=ink(0.4), lw=0.8, ls="--", zorder=0.9)
+    ax.vlines(chosen, 0, pip[chosen], color=tint("C0", 0.45), lw=0.8)
+    ax.scatter(chosen, pip[chosen], 3 + 25 * np.sqrt(pip[chosen]), "C0", lw=0, zorder=2)
+    span, middle = np.ptp(chosen) + 1, (chosen.min() + chosen.max()) / 2
+    named: list[int] = []
+    for term in chosen[pip[chosen] > 0.1]:
+        apart = (abs(pip[term] - pip[named]) > 0.06) | (abs(term - np.array(named)) > span / 3)
+        if apart.all() and len(named) < NAMED_PEAKS:
+            named.append(term)
+    for term, text in zip(named, canvas.labels(names[term] for term in named), strict=True):
+        offset, side = ((5, 0), "left") if term <= middle else ((-5, 0), "right")
+        style = PLAIN | {"ha": side, "va": "center", "size": "small"}
+        ax.annotate(text, (term, pip[term]), offset, textcoords="offset points", **style)
+    ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="Position of the term", ylabel="Inclusion probability", ylim=(-0.02, 1.04))
+
+
+def plot_inclusion(
+    fit: "Fit",
+    *,
+    var_names: Names = None,
+    filter_vars: str | None = None,
+    max_terms: int = 30,
+    kind: str = "bars",
+    ax: "Axes | None" = None,
+    figsize: Size = None,
+) -> "PlotCollection":
+    """Each term's inclusion probability, with its prior and its Monte Carlo error.
+
+    Parameters
+    ----------
+    var_names : the terms to show; "~name" leaves one out. By default, all that are not forced.
+    filter_vars : None, "like" (`var_names` are substrings) or "regex".
+    max_terms : the most bars to draw. The most probable terms come first.
+    kind : "bars", or "manhattan" for every term at its position, with the peaks named.
+    ax, figsize : the matplotlib axes to draw on, or the size of a new figure in inches.
+    """
+    names, pip = fit.space.terms.names, fit.models.pip
+    chosen = canvas.choose(names, canvas.descending(pip), var_names, filter_vars, fit.space.free)
+    if kind == "manhattan":
+        (ax,) = canvas.new_axes((50, 22), figsize, ax)
+        _peaks(ax, fit, chosen)
+    elif kind == "bars":
+        shown = canvas.first(chosen, max_terms)
+        texts = canvas.labels(names[term] for term in shown)
+        (ax,) = canvas.new_axes(canvas.rows_size(texts), figsize, ax)
+        _bars(ax, fit, shown)
+        canvas.label_rows(ax, texts)
+        canvas.label_x(ax, PIP_LABEL, len(shown), len(chosen))
+    else:
+        raise unknown_name("kind", kind, ["bars", "manhattan"])
+    return canvas.collection(ax)
+
+
+def plot_running_inclusion(
+    fit: "Fit",
+    *,
+    var_names: Names = None,
+    filter_vars: str | None = None,
+    max_terms: int = 9,
+    figsize: Size = None,
+) -> "PlotCollection":
+    """Each chain's estimate of the inclusion probabilities as its draws add up. They should meet.
+
+    The terms on which the chains differ most come first. The arguments are those of
+    `plot_inclusion`.
+    """
+    names, statistics = fit.space.terms.names, fit.idata.get("sample_stats")
+    conditional = None if statistics is None else statistics.get("inclusion_probability")
+    draws = (fit.idata["posterior"]["gamma"] if conditional is None else conditional).to_numpy()
+    disagreement = np.ptp(draws.mean(axis=1, dtype=float), axis=0) + fit.models.pip_mcse
+    order = canvas.descending(disagreement)
+    shown = canvas.first(
+        canvas.choose(names, order, var_names, filter_vars, fit.space.free), max_terms
+    )
+    chains, length = draws.shape[:2]
+    at = np.unique(np.linspace(1, length, POINTS_A_LINE).astype(int))
+    running = draws[..., shown].cumsum(axis=1, dtype=float)[:, at - 1] / at[:, None]
+    titles = [names[term] for term in shown]
+    panels = canvas.small_multiples(
+        titles, "Draws", "Inclusion probability", figsize, sharex=True, sharey=True
+    )
+    for panel, term, own in zip(panels, shown, running.T, strict=True):
+        for chain, line in enumerate(panel.plot(at, own, lw=1.1)):
+            line.set_label(f"Chain {chain}" if chains <= 8 else None)
+        label = "Exact" if fit.exact else "All chains"
+        panel.axhline(fit.models.pip[term], color=ink(), lw=0.8, ls="--", label=label)
+    panels[0].set(xlim=(0, length), ylim=(-0.03, 1.03), yticks=[0, 0.5, 1])
+    panels[0].locator_params(axis="x", nbins=3)
+    canvas.legend(panels[0], columns=5 if len(panels) > 2 else 3, whole_figure=True)
+    return canvas.collection(*panels)
