@@ -1,18 +1,27 @@
 """The result of a search: the draws, and what an analyst reads off them."""
 
+import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from ssvs_pymc import diagnostics, plots
+from ssvs_pymc.evidence.credible_sets import Correlations, credible_sets
 from ssvs_pymc.evidence.estimate import Estimate
+from ssvs_pymc.evidence.jointness import jointness
 from ssvs_pymc.evidence.posterior import ModelPosterior
+from ssvs_pymc.evidence.selection import selected, size_table
+from ssvs_pymc.likelihoods import likelihood_named
+from ssvs_pymc.messages import listed
+from ssvs_pymc.prediction import Predictor, draws_of_one_model
 from ssvs_pymc.priors.models import ModelPrior
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.report import as_text
+from ssvs_pymc.report import as_html, as_text
 from ssvs_pymc.summary import coefficient_table
 from ssvs_pymc.terms import Terms
 from ssvs_pymc.trees import checked_gamma, to_tree
@@ -20,6 +29,8 @@ from ssvs_pymc.trees import checked_gamma, to_tree
 if TYPE_CHECKING:
     from ssvs_pymc.gaussian.exact import Exact
     from ssvs_pymc.regression import Regression
+
+_MODELS = ("average", "median", "best")
 
 
 class Fit:
@@ -60,19 +71,32 @@ class Fit:
             raise ValueError("model must be the model of a Regression.")
         return cls(idata, regression.posterior.space, regression)
 
+    @property
+    def _seed(self) -> int:
+        return int(self.idata["posterior"].attrs.get("random_seed", 0))
+
+    @property
+    def _conditionals(self) -> NDArray | None:
+        statistics = self.idata.get("sample_stats")
+        inclusion = None if statistics is None else statistics.get("inclusion_probability")
+        return None if inclusion is None else inclusion.to_numpy()
+
+    @property
+    def inclusion_by_draw(self) -> NDArray:
+        """(chain, draw, term) what `pip` averages: each draw's own estimate, or else gamma."""
+        conditionals = self._conditionals
+        return self.idata["posterior"]["gamma"].to_numpy() if conditionals is None else conditionals
+
     @cached_property
     def models(self) -> ModelPosterior:
         """The posterior over models, which answers the questions below."""
-        posterior = self.idata["posterior"]
-        statistics = self.idata.get("sample_stats")
-        inclusion = None if statistics is None else statistics.get("inclusion_probability")
         return ModelPosterior(
             self.space,
-            posterior["gamma"].to_numpy(),
+            self.idata["posterior"]["gamma"].to_numpy(),
             source=None if self.regression is None else self.regression.posterior,
-            inclusion=None if inclusion is None else inclusion.to_numpy(),
+            inclusion=self._conditionals,
             exact=self.exact,
-            seed=int(posterior.attrs.get("random_seed", 0)),
+            seed=self._seed,
         )
 
     def _by_term(self, values: ArrayLike, name: str) -> pd.Series:
@@ -146,5 +170,159 @@ class Fit:
         """Each term's `prior`, `pip` and `log_bf`, with the `mcse` of that, however large it is."""
         return self.models.inclusion_bayes_factors(terms)
 
+    def select(self, fdr: float | None = None) -> list[str]:
+        """The terms to report, in the order of the design and without those in `always`.
+
+        By default the median model: the terms with an inclusion probability above 0.5. With `fdr`,
+        the longest list of likeliest terms whose expected share of false discoveries is within it.
+        """
+        return list(self.space.terms.named(selected(self.models, fdr) & ~self.space.always))
+
+    @property
+    def median_model(self) -> tuple[str, ...]:
+        """The terms that are more likely in than out, without those in `always`."""
+        return tuple(self.select())
+
+    @property
+    def best_model(self) -> tuple[str, ...]:
+        """The terms of the most probable model found, without those in `always`."""
+        return self.top_models(1)["terms"].iloc[0]
+
+    def model_size(self) -> pd.DataFrame:
+        """By the number of terms besides `always`: its `prior`, its `posterior` and the `mcse`."""
+        return size_table(self.models, None if self.exact is None else self.exact.sizes)
+
+    def jointness(self, terms: Iterable[str] | None = None) -> pd.DataFrame:
+        """How pairs of `terms` enter together; by default, of the 30 most uncertain terms.
+
+        Returns
+        -------
+        DataFrame by pair, strongest first, with the probability of `both` and of `either`; the
+        `correlation` of their indicators and its `mcse`; and the `relation`: "substitutes",
+        "complements", "nested" (tied by heredity), or "" if it is weak or unclear.
+        """
+        return jointness(self.models, terms)
+
+    def credible_sets(
+        self,
+        coverage: float = 0.95,
+        *,
+        min_correlation: float = 0.5,
+        max_terms: int = 200,
+        X: Any = None,
+    ) -> pd.DataFrame:
+        """Disjoint sets of correlated terms, each likely to hold at least one term of the model.
+
+        Parameters
+        ----------
+        coverage : the least probability that a set holds a term that is in.
+        min_correlation : the least absolute correlation between any two members.
+        max_terms : the search gives up on a set that grows past this.
+        X : the predictors, for a fit that has no regression.
+
+        Returns
+        -------
+        DataFrame with `terms`, likeliest first; their `probability` and its `mcse`; and
+        `min_correlation`.
+        """
+        reduction = getattr(self.regression and self.regression.posterior, "reduction", None)
+        correlations = Correlations.of(X, reduction, self.space.terms)
+        limits = coverage, min_correlation, max_terms
+        return credible_sets(self.models, self.exact, correlations, *limits)
+
+    def diagnose(self) -> pd.DataFrame:
+        """How well each indicator, the model size and the log posterior have mixed.
+
+        Returns
+        -------
+        DataFrame with the `mean` and its `mcse`; `chain_spread`, the range of the chains' means;
+        `switches` between draws; `ess`, which is NaN for a constant; `r_hat`; and the `problem`
+        found, or "".
+        """
+        return diagnostics.diagnose(self)
+
+    def _fitted(self) -> "Regression":
+        if self.regression is None:
+            raise ValueError(
+                "This fit holds draws but no regression, so it cannot predict. For a model of your "
+                "own, use pm.sample_posterior_predictive and pm.compute_log_likelihood."
+            )
+        return self.regression
+
+    def _predictor(self, model: str | Iterable[str] = "average") -> Predictor:
+        regression, posterior = self._fitted(), self.idata["posterior"]
+        draws = {str(name): values.to_numpy() for name, values in posterior.data_vars.items()}
+        if isinstance(model, str) and model not in _MODELS:
+            raise ValueError(f"model must be {listed(_MODELS)} or a list of terms, not {model!r}.")
+        if not isinstance(model, str) or model != "average":
+            terms = getattr(self, f"{model}_model") if isinstance(model, str) else model
+            gamma = regression._mask(terms) | self.space.always
+            draws = draws_of_one_model(
+                regression.posterior, gamma, draws["gamma"].shape, self._seed
+            )
+        return Predictor(likelihood_named(regression.likelihood), draws)
+
+    def predict(
+        self,
+        new: Any,
+        *,
+        model: str | Iterable[str] = "average",
+        interval: str | None = "observation",
+        ci_prob: float = 0.95,
+        **given: Any,
+    ) -> pd.DataFrame:
+        """Predict the response, as the formula transforms it, for new rows.
+
+        Parameters
+        ----------
+        new : a data frame or array, or one row as a Series, dict or 1-D array.
+        model : "average" over all models, the "median" model, the "best" one, or a list of terms.
+        interval : for a new "observation", for the "mean", or None, which is much faster.
+        ci_prob : the probability of the equal-tailed interval.
+        **given : `weights`, `offset` or `trials`, where `new` does not hold them.
+
+        Returns
+        -------
+        DataFrame on the index of `new`, with `mean`, `lower` and `upper`.
+        """
+        rows = self._fitted().design.encode(new, **given)
+        return self._predictor(model).table(rows, interval, ci_prob)
+
+    def predict_draws(
+        self,
+        new: Any,
+        *,
+        model: str | Iterable[str] = "average",
+        kind: str = "observation",
+        random_seed: int | np.random.Generator | None = None,
+        **given: Any,
+    ) -> xr.DataArray:
+        """(chain, draw, obs) draws of a new "observation", or of the "mean". See `predict`."""
+        rows = self._fitted().design.encode(new, **given)
+        return self._predictor(model).sample(rows, kind, np.random.default_rng(random_seed))
+
+    def log_predictive_density(
+        self, new: Any, y: Any = None, *, model: str | Iterable[str] = "average", **given: Any
+    ) -> pd.Series:
+        """Of each new row's response, which is in `new` or given as `y`. See `predict`."""
+        rows = self._fitted().design.encode(new, response=True, y=y, **given)
+        return self._predictor(model).log_density(rows)
+
+    def loo(self) -> Any:
+        """Leave-one-out predictive accuracy: ``az.compare({"a": a.loo(), "b": b.loo()})``."""
+        return self._predictor().loo(self._fitted().design.rows)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one netCDF file, which `ssvs.load` and ArviZ open. It holds the fitted rows too."""
+        from ssvs_pymc.storage import save
+
+        save(self, path)
+
+    plot_inclusion = plots.plot_inclusion
+    plot_running_inclusion = plots.plot_running_inclusion
+
     def __repr__(self) -> str:
         return as_text(self)
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
