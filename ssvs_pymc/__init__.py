@@ -4,11 +4,23 @@ from ssvs_pymc import evidence
 from ssvs_pymc.evidence import has, size
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.messages import DataWarning, SamplingWarning
+from ssvs_pymc.plots import (
+    plot_coefficients,
+    plot_families,
+    plot_inclusion,
+    plot_jointness,
+    plot_model_size,
+    plot_models,
+    plot_prior,
+    plot_running_inclusion,
+    plot_sensitivity,
+)
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
 from ssvs_pymc.priors.normal import GeorgeMcCulloch, PointMass
 from ssvs_pymc.priors.zellner import GPrior, HyperG, HyperGN, Robust, ZellnerSiow
 from ssvs_pymc.regression import Regression
 from ssvs_pymc.steps import BinaryGibbs
+from ssvs_pymc.storage import load
 from ssvs_pymc.trees import VERSION as __version__
 
 __all__ = [
@@ -29,5 +41,15 @@ __all__ = [
     "__version__",
     "evidence",
     "has",
+    "load",
+    "plot_coefficients",
+    "plot_families",
+    "plot_inclusion",
+    "plot_jointness",
+    "plot_model_size",
+    "plot_models",
+    "plot_prior",
+    "plot_running_inclusion",
+    "plot_sensitivity",
     "size",
 ]

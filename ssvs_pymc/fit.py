@@ -318,8 +318,15 @@ class Fit:
 
         save(self, path)
 
+    plot_coefficients = plots.plot_coefficients
+    plot_families = plots.plot_families
     plot_inclusion = plots.plot_inclusion
+    plot_jointness = plots.plot_jointness
+    plot_model_size = plots.plot_model_size
+    plot_models = plots.plot_models
+    plot_prior = plots.plot_prior
     plot_running_inclusion = plots.plot_running_inclusion
+    plot_sensitivity = plots.plot_sensitivity
 
     def __repr__(self) -> str:
         return as_text(self)

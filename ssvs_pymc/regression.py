@@ -14,11 +14,13 @@ from ssvs_pymc import design as designs
 from ssvs_pymc.arrays import Bools
 from ssvs_pymc.chain import DEFAULT_TUNE, Chain, Draws
 from ssvs_pymc.declaration import declare
+from ssvs_pymc.diagnostics import warn_if_unreliable
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.gaussian import gaussian_posterior
 from ssvs_pymc.gaussian.exact import Exact, solve
 from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.messages import at_least, listed
+from ssvs_pymc.plots import plot_prior
 from ssvs_pymc.priors.models import BetaBinomial, ModelPrior
 from ssvs_pymc.priors.normal import CoefficientPrior, GeorgeMcCulloch, check_numbers
 from ssvs_pymc.priors.scales import Scales
@@ -27,7 +29,9 @@ from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.reduction import Reduction
 from ssvs_pymc.sampling import sample_chains
 from ssvs_pymc.scatter import scatter
+from ssvs_pymc.sensitivity import sensitivity
 from ssvs_pymc.steps import RegressionBlock
+from ssvs_pymc.tipping import tipping_points
 from ssvs_pymc.trees import to_tree
 from ssvs_pymc.workers import core_count
 
@@ -231,7 +235,9 @@ class Regression:
         started: list[Chain] = [self.posterior.chain(rng, collapsed=collapsed) for rng in streams]
         sampled = sample_chains(started, draws, tune, core_count(cores), progressbar, target_mcse)
         method = "collapsed" if collapsed else "uncollapsed"
-        return self._fit(sampled, {"method": method, "random_seed": str(seed), "tune": tune})
+        fit = self._fit(sampled, {"method": method, "random_seed": str(seed), "tune": tune})
+        warn_if_unreliable(fit)
+        return fit
 
     def exact(
         self,
@@ -275,6 +281,10 @@ class Regression:
         if kept_out := self.design.terms.named(gamma & self.posterior.reduction.never):
             raise ValueError(f"No model holds {listed(kept_out)}: it adds nothing in these rows.")
         return float(self.posterior.log_evidence((gamma | self.posterior.space.always)[None])[0])
+
+    sensitivity = sensitivity
+    tipping_points = tipping_points
+    plot_prior = plot_prior
 
     def __repr__(self) -> str:
         design, space = self.design, self.posterior.space

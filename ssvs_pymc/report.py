@@ -1,5 +1,6 @@
 """How a fit prints: a short table of the terms that matter most."""
 
+from html import escape
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,9 +42,20 @@ def _table(fit: "Fit") -> pd.DataFrame:
 def _notes(fit: "Fit") -> list[str]:
     pip = fit.models.pip
     rest = np.sort(pip)[:-MOST_TERMS]
-    notes = [f"... and {len(rest):,} more, each at most {rest[-1]:.3f}"] if len(rest) else []
+    notes = (
+        [f"... and {len(rest):,} more, each at most {max(rest[-1], 0.001):.3f}"]
+        if len(rest)
+        else []
+    )
     return [*notes, f"Mean model size: {pip[fit.space.counted].sum():.1f}"]
 
 
 def as_text(fit: "Fit") -> str:
     return "\n".join([_headline(fit), _table(fit).to_string(), *_notes(fit)])
+
+
+def as_html(fit: "Fit") -> str:
+    notes = "<br>".join(map(escape, _notes(fit)))
+    body = f"<p><b>{escape(_headline(fit))}</b></p>{_table(fit).to_html(border=0)}<p>{notes}</p>"
+    # These classes keep notebooks from reading the dollar signs in names as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

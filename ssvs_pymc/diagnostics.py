@@ -1,0 +1,106 @@
+"""Whether a run can be trusted, judged on its indicators.
+
+ArviZ gives a constant indicator an R-hat of NaN, and passes chains that are stuck at different
+values. Here the first is healthy and the second is flagged.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ssvs_pymc import monte_carlo
+from ssvs_pymc.arrays import Bools
+from ssvs_pymc.messages import SamplingWarning, listed, warn
+
+if TYPE_CHECKING:
+    from ssvs_pymc.fit import Fit
+
+MOST_SPREAD = 0.1
+MOST_MCSE = 0.03
+MOST_R_HAT = 1.05
+LEAST_ESS = 100
+STUCK_ODDS = 0.1
+STUCK_CHECK_WORK = 0.5e9  # counted nanoseconds
+
+
+def _mixing(draws: NDArray) -> pd.DataFrame:
+    """Of (chain, draw, series) draws. Only series that vary cost anything."""
+    varying = np.flatnonzero(draws.min(axis=(0, 1)) != draws.max(axis=(0, 1)))
+    table = np.tile([0.0, np.nan, 1.0], (draws.shape[-1], 1))
+    own = draws[..., varying]
+    switches = np.count_nonzero(own[:, 1:] != own[:, :-1], axis=(0, 1))
+    table[varying] = np.column_stack([switches, monte_carlo.ess(own), monte_carlo.r_hat(own)])
+    return pd.DataFrame(table, columns=["switches", "ess", "r_hat"]).astype({"switches": int})
+
+
+def _stuck(fit: "Fit", gamma: NDArray, still: Bools) -> Bools:
+    """Terms that never switched, though the evidence of a chain's last model says they should."""
+    stuck, terms = np.zeros_like(still), np.flatnonzero(still)
+    if fit.regression is None or not len(terms):
+        return stuck
+    posterior, last = fit.regression.posterior, gamma[0, -1].astype(bool)
+    terms = terms[: int(STUCK_CHECK_WORK / posterior.evidence_cost(last.sum()))]
+    models = np.vstack([last, last ^ (terms[:, None] == np.arange(len(last)))])
+    weight = fit.space.log_weight(models)
+    weight[weight > -np.inf] += posterior.log_evidence(models[weight > -np.inf])
+    stuck[terms] = weight[1:] - weight[0] > np.log(STUCK_ODDS)
+    return stuck
+
+
+def _indicators(fit: "Fit", terms: Bools) -> pd.DataFrame:
+    posterior, models = fit.idata["posterior"], fit.models
+    gamma = posterior["gamma"].to_numpy()
+    by_chain = fit.inclusion_by_draw[..., terms].mean(axis=1)
+    table = _mixing(gamma[..., terms]).set_axis(list(fit.space.terms.named(terms)))
+    table.insert(0, "mean", models.pip[terms])
+    table.insert(1, "mcse", models.pip_mcse[terms])
+    table.insert(2, "chain_spread", np.ptp(by_chain, axis=0))
+    still = np.zeros_like(terms)
+    # The collapsed kernel reports these very odds in its inclusion probabilities.
+    if posterior.attrs.get("method") not in ("collapsed", "exact"):
+        still[terms] = table["switches"] == 0
+    problems = {
+        "chains disagree": (table["chain_spread"] > MOST_SPREAD) & (table["r_hat"] > MOST_R_HAT),
+        "stuck": _stuck(fit, gamma, still & fit.space.free)[terms],
+        "imprecise": table["mcse"] > MOST_MCSE,
+    }
+    return table.assign(problem=np.select(list(problems.values()), list(problems), ""))
+
+
+def _overall(fit: "Fit") -> pd.DataFrame:
+    series = {"(model size)": fit.space.size(fit.idata["posterior"]["gamma"].to_numpy())}
+    if "log_posterior" in fit.idata.children.get("sample_stats", ()):
+        series["(log posterior)"] = fit.idata["sample_stats"]["log_posterior"].to_numpy()
+    draws = np.stack(list(series.values()), axis=-1).astype(float)
+    table = _mixing(draws).set_axis(list(series))
+    table.insert(0, "mean", draws.mean(axis=(0, 1)))
+    table.insert(1, "mcse", monte_carlo.mcse(draws))
+    table.insert(2, "chain_spread", np.ptp(draws.mean(axis=1), axis=0))
+    problems = {
+        "chains disagree": table["r_hat"] > MOST_R_HAT,
+        "too few effective draws": (table["ess"] < LEAST_ESS)
+        | (draws.shape[1] < monte_carlo.FEWEST_DRAWS),
+    }
+    return table.assign(problem=np.select(list(problems.values()), list(problems), ""))
+
+
+def diagnose(fit: "Fit", terms: Bools | None = None) -> pd.DataFrame:
+    terms = np.ones(len(fit.space.terms), dtype=bool) if terms is None else terms
+    table = pd.concat([_indicators(fit, terms), _overall(fit)]).rename_axis("quantity")
+    return table.assign(problem="") if fit.exact else table
+
+
+def warn_if_unreliable(fit: "Fit") -> None:
+    collapsed = fit.idata["posterior"].attrs["method"] == "collapsed"
+    table = diagnose(fit, fit.models.pip > (0.005 if collapsed else -1))
+    flagged = table[table["problem"] != ""].groupby("problem", sort=False).groups
+    if flagged:
+        found = "; ".join(f"{problem}: {listed(names)}" for problem, names in flagged.items())
+        remedy = "Raise draws, or set target_mcse" if collapsed else "Use collapsed=True"
+        warn(
+            f"This run cannot be trusted ({found}). Its probabilities may be off by more than "
+            f"their reported errors. {remedy}; fit.diagnose() has the details.",
+            SamplingWarning,
+        )

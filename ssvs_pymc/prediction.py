@@ -1,0 +1,166 @@
+"""Predictions for rows, old or new, a block of rows at a time."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import logsumexp
+
+from ssvs_pymc import monte_carlo
+from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.chain import Draws
+from ssvs_pymc.design import Rows
+from ssvs_pymc.design.rows import spans
+from ssvs_pymc.likelihoods import Likelihood
+from ssvs_pymc.messages import unknown_name, warn
+from ssvs_pymc.posterior import Posterior
+from ssvs_pymc.summary import tails
+
+BLOCK_CELLS = 2**19  # of rows by draws
+KINDS = ("observation", "mean")
+
+
+def draws_of_one_model(
+    posterior: Posterior, gamma: Bools, shape: tuple[int, ...], seed: int
+) -> Draws:
+    """The posterior given one model, which the model prior need not allow."""
+    space = posterior.space
+    anything = replace(
+        space,
+        heredity=None,
+        forced_in=space.always,
+        forced_out=~(space.counted | space.always),
+        log_size=np.zeros_like(space.log_size),
+    )
+    chain = posterior.chain(np.random.default_rng(seed), space=anything.restrict(gamma, ~gamma))
+    for _ in chain.tune(100):
+        pass
+    parts = [chain.advance(count) for count in chain.batches(shape[0] * shape[1])]
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return {name: values.reshape(*shape[:2], *values.shape[1:]) for name, values in joined.items()}
+
+
+def _part(rows: Rows, span: slice) -> Rows:
+    return Rows(**{name: None if own is None else own[span] for name, own in vars(rows).items()})
+
+
+def _check_kind(name: str, kind: str) -> None:
+    if kind not in KINDS:
+        raise unknown_name(name, kind, KINDS)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A likelihood with (chain, draw, ...) draws of its parameters."""
+
+    likelihood: Likelihood
+    draws: Draws
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return self.draws["intercept"].shape
+
+    @property
+    def _parameters(self) -> dict[str, Floats]:
+        return {name: self.draws[name].ravel() for name in self.likelihood.parameters}
+
+    def _linear(self, rows: Rows, averaged: bool = False) -> Iterator[tuple[Floats, Rows]]:
+        """Blocks of the (row, draw) linear predictor, each with its rows."""
+        intercept = self.draws["intercept"].ravel()
+        beta = self.draws["beta"].reshape(len(intercept), -1)
+        if averaged:
+            intercept, beta = intercept.mean(keepdims=True), beta.mean(axis=0, keepdims=True)
+        for span in spans(max(len(rows.index), 1), max(BLOCK_CELLS // max(beta.shape), 128)):
+            part = _part(rows, span)
+            linear = part.X @ beta.T
+            linear += intercept if part.offset is None else intercept + part.offset[:, None]
+            yield linear, part
+
+    def table(self, rows: Rows, interval: str | None, ci_prob: float) -> pd.DataFrame:
+        likelihood, count = self.likelihood, self.draws["intercept"].size
+        if interval is None:
+            blocks = self._linear(rows, averaged=likelihood.response_kind == "real")
+            means = [likelihood.mean(linear, part).mean(axis=1) for linear, part in blocks]
+            return pd.DataFrame({"mean": np.concatenate(means)}, rows.index)
+        _check_kind("interval", interval)
+        cut = int(tails(ci_prob)[0] * count)
+        # Every row meets the same evenly spread noise, so no row's interval depends on the others.
+        shares = (np.random.default_rng(0).permutation(count) + 0.5) / count
+        table = []
+        for linear, part in self._linear(rows):
+            values = likelihood.mean(linear, part)
+            mean = values.mean(axis=1)
+            if interval == "observation":
+                values = likelihood.quantile(shares, linear, self._parameters, part)
+            values.sort(axis=1)
+            table.append(np.column_stack([mean, values[:, cut], values[:, -1 - cut]]))
+        return pd.DataFrame(np.concatenate(table), rows.index, ["mean", "lower", "upper"])
+
+    def sample(self, rows: Rows, kind: str, rng: np.random.Generator) -> xr.DataArray:
+        _check_kind("kind", kind)
+        blocks = [
+            self.likelihood.mean(linear, part)
+            if kind == "mean"
+            else self.likelihood.quantile(rng.random(linear.shape), linear, self._parameters, part)
+            for linear, part in self._linear(rows)
+        ]
+        labels = {"obs": rows.index.to_flat_index().to_numpy()}
+        return self._by_draw(np.concatenate(blocks)).assign_coords(labels).rename(kind)
+
+    def _by_draw(self, values: Floats) -> xr.DataArray:
+        by_row = xr.DataArray(
+            values.reshape(len(values), *self._shape), dims=("obs", "chain", "draw")
+        )
+        return by_row.transpose("chain", "draw", "obs")
+
+    def _log_densities(self, rows: Rows) -> Iterator[Floats]:
+        for linear, part in self._linear(rows):
+            yield self.likelihood.log_density(linear, self._parameters, part)
+
+    def log_density(self, rows: Rows) -> pd.Series:
+        sums = np.concatenate([logsumexp(block, axis=1) for block in self._log_densities(rows)])
+        values = sums - np.log(self.draws["intercept"].size)
+        return pd.Series(values, rows.index, name="log_predictive_density")
+
+    def loo(self, rows: Rows) -> object:
+        """ArviZ's PSIS-LOO, block by block, so that no rows-by-draws array is ever whole."""
+        from arviz_stats import loo
+
+        scalars = np.stack([self.draws[name] for name in ("intercept", *self._parameters)], axis=-1)
+        efficiency = np.nanmean(np.append(monte_carlo.ess(scalars) / scalars[..., 0].size, 1.0))
+        results = []
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # one warning for all blocks follows
+            for block in self._log_densities(rows):
+                tree = xr.DataTree.from_dict(
+                    {"log_likelihood": self._by_draw(block).to_dataset(name="y")}
+                )
+                results.append(
+                    replace(loo(tree, pointwise=True, reff=efficiency), log_weights=None)
+                )
+        pointwise = {
+            name: xr.concat([own[name] for own in results], "obs").assign_coords(
+                obs=range(len(rows.index))
+            )
+            for name in ("elpd_i", "pareto_k", "p_loo_i")
+            if results[0][name] is not None
+        }
+        elpd, good_k = pointwise["elpd_i"].to_numpy(), results[0].good_k
+        if doubtful := int((pointwise["pareto_k"] > good_k).sum()):
+            warn(
+                f"{doubtful:,} of {len(elpd):,} rows have a Pareto k above {good_k:.2f}: they sway "
+                "the fit so much that LOO is probably too optimistic about them.",
+                UserWarning,
+            )
+        return replace(
+            results[0],
+            elpd=float(elpd.sum()),
+            se=float(np.sqrt(len(elpd) * elpd.var())),
+            p=sum(own.p for own in results),
+            n_data_points=len(elpd),
+            warning=bool(doubtful),
+            **pointwise,
+        )

@@ -1,0 +1,101 @@
+"""A scikit-learn regressor. It needs the extra: `pip install ".[sklearn]"`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.priors.models import ModelPrior
+from ssvs_pymc.priors.normal import CoefficientPrior
+from ssvs_pymc.regression import Regression
+
+_INPUT = {"accept_sparse": "csc", "dtype": [np.float64, np.float32]}
+
+
+class SSVSRegressor(RegressorMixin, SelectorMixin, BaseEstimator):
+    """Linear regression averaged over models. As a pipeline step it keeps the selected columns.
+
+    Parameters
+    ----------
+    prior, model_prior, always, groups, likelihood : as in `Regression.from_arrays`.
+    draws, chains : as in `Regression.sample`.
+    fdr : `transform` keeps the terms selected at this false discovery rate; None, the median model.
+    n_jobs : threads; None is 1 and -1 is all.
+    random_state : an int, a `RandomState` or None.
+
+    Attributes
+    ----------
+    coef_, intercept_ : posterior means.
+    pip_ : the inclusion probability of each column's term.
+    fit_ : the whole `Fit`, for intervals, models and plots.
+    """
+
+    def __init__(
+        self,
+        prior: CoefficientPrior | None = None,
+        model_prior: ModelPrior | None = None,
+        *,
+        always: Any = None,
+        groups: Any = None,
+        likelihood: str = "gaussian",
+        draws: int = 1000,
+        chains: int = 4,
+        fdr: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.prior, self.model_prior, self.likelihood = prior, model_prior, likelihood
+        self.always, self.groups = always, groups
+        self.draws, self.chains, self.fdr = draws, chains, fdr
+        self.n_jobs, self.random_state = n_jobs, random_state
+
+    def _named(self, X: Any) -> Any:
+        if not hasattr(self, "feature_names_in_") or not isinstance(X, np.ndarray):
+            return X
+        return pd.DataFrame(X, columns=self.feature_names_in_, copy=False)
+
+    def fit(self, X: Any, y: Any) -> "SSVSRegressor":
+        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=3, **_INPUT)
+        names = ("prior", "model_prior", "always", "groups", "likelihood")
+        regression = Regression.from_arrays(
+            self._named(X), y, **{n: getattr(self, n) for n in names}
+        )
+        self.fit_ = regression.sample(
+            self.draws,
+            chains=self.chains,
+            cores=None if self.n_jobs == -1 else self.n_jobs or 1,
+            random_seed=check_random_state(self.random_state).randint(2**31),
+            progressbar=False,
+        )
+        terms, posterior = regression.design.terms, self.fit_.idata["posterior"]
+        # A column that repeats others in its group is not in the design, and stays at 0.
+        inputs = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
+        self._columns = pd.Index(inputs).get_indexer(terms.columns)
+        self.coef_, self.pip_ = np.zeros((2, X.shape[1]))
+        self.coef_[self._columns] = posterior["beta"].mean(("chain", "draw"))
+        self.pip_[self._columns] = self.fit_.models.pip[terms.term_of_column]
+        self.intercept_ = float(posterior["intercept"].mean())
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, **_INPUT)
+        return self.fit_.predict(self._named(X), interval=None)["mean"].to_numpy(copy=True)
+
+    def _get_support_mask(self) -> Bools:
+        check_is_fitted(self)
+        terms, support = self.fit_.space.terms, np.zeros(len(self.coef_), dtype=bool)
+        chosen = terms.mask(self.fit_.select(self.fdr)) | self.fit_.space.always
+        support[self._columns] = chosen[terms.term_of_column]
+        return support
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,201 @@
+"""A fit as one netCDF file. docs/saving.md describes the format.
+
+The file holds numbers and JSON, and nothing that is read from it is ever run.
+"""
+
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+
+from ssvs_pymc.design import Design, Rows
+from ssvs_pymc.fit import Fit
+from ssvs_pymc.gaussian.exact import Exact
+from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
+from ssvs_pymc.priors.normal import CoefficientPrior
+from ssvs_pymc.priors.scales import Scales
+from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.priors.zellner import ZellnerSlab
+from ssvs_pymc.reduction import Reduction
+from ssvs_pymc.regression import Regression
+from ssvs_pymc.terms import Terms
+from ssvs_pymc.trees import VERSION
+from ssvs_pymc.workers import core_count
+
+FORMAT = 1
+GROUP = "ssvs_pymc"
+_RECORDS: dict[str, Any] = {
+    kind.__name__: kind for kind in (Bernoulli, BetaBinomial, Scales, ZellnerSlab)
+}
+_SPARSE_PARTS = ("data", "indices", "indptr")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SavedPrior(CoefficientPrior):
+    """A loaded fit's prior: the values that were used, whatever the defaults have since become."""
+
+    text: str
+    settled: Scales | ZellnerSlab
+
+    def resolve(self, reduction: Reduction, space: ModelSpace) -> Scales | ZellnerSlab:
+        return self.settled
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
+def _variables(prefix: str, arrays: Mapping[str, Any]) -> dict[str, xr.Variable]:
+    return {
+        f"{prefix}_{name}": xr.Variable(
+            [f"{prefix}_{name}_{axis}" for axis in range(np.ndim(values))], values
+        )
+        for name, values in arrays.items()
+        if values is not None
+    }
+
+
+def _arrays(prefix: str, saved: xr.DataTree) -> dict[str, Any]:
+    return {
+        str(name).removeprefix(f"{prefix}_"): values.to_numpy()[()]
+        for name, values in saved.data_vars.items()
+        if str(name).startswith(f"{prefix}_")
+    }
+
+
+def _row_arrays(rows: Rows) -> dict[str, Any]:
+    arrays = {name: values for name, values in vars(rows).items() if name != "index"}
+    if sparse.issparse(rows.X):
+        arrays |= {"X": None} | {part: getattr(rows.X, part) for part in _SPARSE_PARTS}
+    return arrays
+
+
+def _rows(arrays: dict[str, Any], columns: int) -> Rows:
+    count = len(arrays["y"])
+    if "X" not in arrays:
+        arrays["X"] = sparse.csc_array(tuple(arrays[p] for p in _SPARSE_PARTS), (count, columns))
+        arrays["X"].check_format()
+    given = {name: arrays.get(name) for name in ("X", "y", "weights", "offset", "trials")}
+    return Rows(**given, index=pd.RangeIndex(count))
+
+
+def _own_group(fit: Fit) -> xr.Dataset:
+    """All that `fit.idata` lacks."""
+    terms, regression = fit.space.terms, fit.regression
+    variables: dict[str, xr.Variable] = {}
+    attrs = {
+        "terms": json.dumps(_fields(terms), default=np.ndarray.tolist),
+        "space": fit.space.to_json(),
+    }
+    if regression is not None:
+        settled, model_prior = regression.posterior.prior, regression.model_prior
+        settings = {
+            "likelihood": regression.likelihood,
+            "heredity": regression.heredity,
+            "prior": repr(regression.prior),
+            "prior_kind": type(settled).__name__,
+            "model_prior": _fields(model_prior),
+            "model_prior_kind": type(model_prior).__name__,
+        }
+        attrs |= {
+            "design": regression.design.to_json(),
+            "settings": json.dumps(settings, default=float),
+        }
+        variables |= _variables("prior", _fields(settled))
+        variables |= _variables("rows", _row_arrays(regression.design.rows))
+    if fit.exact is not None:
+        names = ("pip", "sizes", "log_marginal", "top")
+        variables |= _variables("exact", {name: getattr(fit.exact, name) for name in names})
+    return xr.Dataset(variables, attrs=attrs)
+
+
+def save(fit: Fit, path: str | os.PathLike[str]) -> None:
+    tree = fit.idata.copy()
+    tree[GROUP] = xr.DataTree(_own_group(fit))
+    tree.attrs = tree.attrs | {"ssvs_pymc_format": FORMAT, "ssvs_pymc_version": VERSION}
+    target = Path(path).expanduser().resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save to {str(path)!r}: its folder does not exist.")
+    # Written beside the target and then renamed, so that a failure leaves any old file whole.
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".ssvs-") as folder:
+        written = Path(folder, "fit.nc")
+        tree.to_netcdf(written, engine="h5netcdf")
+        with written.open("r+b") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            written.chmod(target.stat().st_mode)
+        written.replace(target)
+
+
+def _regression(
+    saved: xr.DataTree, space: ModelSpace, context: Mapping[str, Any] | None
+) -> Regression:
+    settings = json.loads(saved.attrs["settings"])
+    rows = _rows(_arrays("rows", saved), len(space.terms.columns))
+    settled = _RECORDS[settings["prior_kind"]](**_arrays("prior", saved))
+    return Regression._restore(
+        Design.from_json(saved.attrs["design"], rows, context),
+        space,
+        settled,
+        likelihood=settings["likelihood"],
+        heredity=settings["heredity"],
+        prior=SavedPrior(settings["prior"], settled),
+        model_prior=_RECORDS[settings["model_prior_kind"]](**settings["model_prior"]),
+    )
+
+
+def _fit(tree: xr.DataTree, context: Mapping[str, Any] | None) -> Fit:
+    saved = tree.children[GROUP]
+    names, columns, term_of_column, parents = json.loads(saved.attrs["terms"]).values()
+    terms = Terms(
+        tuple(names), tuple(columns), np.array(term_of_column), tuple(map(tuple, parents))
+    )
+    space, idata = ModelSpace.from_json(saved.attrs["space"], terms), tree.drop_nodes(GROUP)
+    if "settings" not in saved.attrs:
+        return Fit(idata, space)
+    regression, results = _regression(saved, space, context), _arrays("exact", saved)
+    exact = Exact(regression.posterior, core_count(None), **results) if results else None
+    return Fit(idata, space, regression, exact)
+
+
+def load(path: str | os.PathLike[str], context: Mapping[str, Any] | None = None) -> Fit:
+    """Open a file written by `Fit.save`.
+
+    Parameters
+    ----------
+    path : the file. It is read whole and closed.
+    context : the user's own functions that the formula calls, by name. Only prediction needs them,
+        and NumPy's and formulaic's need not be given.
+    """
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            tree = xr.load_datatree(
+                file, engine="h5netcdf", decode_times=False, decode_timedelta=False
+            )
+        except (OSError, ValueError) as error:
+            raise ValueError(
+                f"{str(path)!r} is not a netCDF file, or is damaged: {error}"
+            ) from error
+    found = tree.attrs.get("ssvs_pymc_format")
+    if found is None:
+        raise ValueError(f"{str(path)!r} was not written by Fit.save. Try arviz.from_netcdf.")
+    if not np.array_equal(found, FORMAT):
+        raise ValueError(
+            f"{str(path)!r} has format {found}, and this release reads format {FORMAT}. "
+            "Upgrade ssvs_pymc."
+        )
+    try:
+        return _fit(tree, context)
+    except (KeyError, IndexError, TypeError) as error:
+        raise ValueError(f"The fit in {str(path)!r} is damaged: {error!r}.") from error
