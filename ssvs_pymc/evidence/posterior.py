@@ -88,8 +88,9 @@ class ModelPosterior:
             count = self._inclusion[..., 0].size
             for terms in batches(len(errors), max(count, 2048)):
                 errors[terms] = monte_carlo.mcse(self._inclusion[..., terms])
-            # A term that never left may yet have a rare stand-in that the chains have not met.
-            floor = np.where(self.pip > 1 - 1 / count, 1, np.maximum(self.pip, 1e-300)) / count
+            # A term that hardly moved may yet have a rare stand-in that the chains have not met.
+            floor = np.maximum(self.pip, 1e-300) / count
+            floor[(np.minimum(self._visit_share, 1 - self._visit_share) * count) >= 10] = 0
         else:
             index, seen = self.draws.index, np.flatnonzero(self.pip > 0)
             for terms in batches(len(seen), max(index.size, 2048)):
