@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
@@ -36,7 +37,8 @@ def to_tree(draws: Draws, terms: Terms, y: Floats | None = None) -> xr.DataTree:
     if statistics := [name for name in STATISTICS if name in draws]:
         groups["sample_stats"] = group(statistics)
     if y is not None:
-        groups["observed_data"] = xr.Dataset({"y": ("obs", y)}, {"obs": range(len(y))}, attrs)
+        rows = {"obs": pd.RangeIndex(len(y))}  # a plain range would be spelt out
+        groups["observed_data"] = xr.Dataset({"y": ("obs", y)}, rows, attrs)
     return xr.DataTree(children={name: xr.DataTree(data) for name, data in groups.items()})
 
 
