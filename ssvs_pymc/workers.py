@@ -2,9 +2,10 @@
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -40,13 +41,40 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def blas_threads() -> int:
+    """How many threads a matrix product may use now."""
+    return min((own["num_threads"] for own in _blas().select(user_api="blas").info()), default=1)
+
+
+class _OneBlasThread:
+    """The limit is the whole process's, so it holds until the last thread that needs it leaves."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit.enter_context(_blas().limit(limits=1, user_api="blas"))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.close()
+
+
+one_blas_thread = _OneBlasThread()
+
+
 @contextmanager
 def threads(cores: int) -> Iterator[ThreadPoolExecutor]:
     """A pool that drops its queue when interrupted.
 
     BLAS keeps to one thread meanwhile, or its rounding would depend on the number of cores.
     """
-    with _blas().limit(limits=1, user_api="blas"):
+    with one_blas_thread:
         pool = ThreadPoolExecutor(cores)
         try:
             yield pool
