@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from formulaic.utils.context import capture_context
 
 from ssvs_pymc import design as designs
 from ssvs_pymc.arrays import Bools
-from ssvs_pymc.chain import DEFAULT_TUNE, Chain, Draws
+from ssvs_pymc.chain import DEFAULT_TUNE, Draws
 from ssvs_pymc.declaration import declare
 from ssvs_pymc.diagnostics import warn_if_unreliable
 from ssvs_pymc.fit import Fit
@@ -212,6 +212,7 @@ class Regression:
         progressbar: bool = True,
         collapsed: bool = True,
         target_mcse: float | None = None,
+        executor: Any = None,
     ) -> Fit:
         """Run the stochastic search, with whole chains in compiled code.
 
@@ -227,13 +228,17 @@ class Regression:
             the coefficients. It is for teaching and comparison: it sticks when the spike is narrow.
         target_mcse : go on until every inclusion probability has a Monte Carlo error this small,
             for up to about a minute a chain. The number of stored draws stays as it is.
+        executor : a `dask.distributed.Client` or `concurrent.futures` executor to run the chains
+            on, in place of `cores`. The draws are the same.
         """
         draws, tune = at_least("draws", draws, 1), at_least("tune", tune, 0)
         chains, seed = at_least("chains", chains, 1), _seed(random_seed)
         check_numbers("target_mcse", target_mcse)
         streams = np.random.default_rng(seed).spawn(chains)
-        started: list[Chain] = [self.posterior.chain(rng, collapsed=collapsed) for rng in streams]
-        sampled = sample_chains(started, draws, tune, core_count(cores), progressbar, target_mcse)
+        starts = [partial(self.posterior.chain, rng, collapsed=collapsed) for rng in streams]
+        sampled = sample_chains(
+            starts, draws, tune, core_count(cores), progressbar, target_mcse, executor
+        )
         method = "collapsed" if collapsed else "uncollapsed"
         fit = self._fit(sampled, {"method": method, "random_seed": str(seed), "tune": tune})
         warn_if_unreliable(fit)

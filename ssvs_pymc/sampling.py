@@ -1,17 +1,26 @@
-"""The compiled driver: whole chains on threads."""
+"""The compiled driver: whole chains on threads, or on the workers of an executor."""
 
 import math
-from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, wait
+import pickle
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from typing import Any
 
 import numpy as np
 
 from ssvs_pymc.chain import Chain, Draws
 from ssvs_pymc.messages import SamplingWarning, warn
 from ssvs_pymc.monte_carlo import FEWEST_DRAWS, mcse
-from ssvs_pymc.workers import Progress, threads
+from ssvs_pymc.workers import Progress, one_blas_thread, threads
 
 MOST_WORK_A_CHAIN = 60e9  # counted nanoseconds that target_mcse may spend on its last run
+
+type Start = Callable[[], Chain]
+
+
+def _finished(running: Collection[Future]) -> set[Future]:
+    # The time-out lets Ctrl-C through on Windows, where a plain wait blocks it.
+    return wait(running, timeout=0.25, return_when=FIRST_COMPLETED).done
 
 
 class _Run:
@@ -26,7 +35,7 @@ class _Run:
             for name, empty in chains[0].advance(0).items()
         }
 
-    def _steps(self, index: int, tune: int | None) -> Iterator[int]:
+    def steps(self, index: int, tune: int | None) -> Iterator[int]:
         chain = self.chains[index]
         if tune is not None:
             yield from (0 for _ in chain.tune(tune))
@@ -38,11 +47,10 @@ class _Run:
             yield count
 
     def complete(self, pool: Executor, progress: Progress, tune: int | None) -> None:
-        steps = [self._steps(index, tune) for index in range(len(self.chains))]
+        steps = [self.steps(index, tune) for index in range(len(self.chains))]
         running = {pool.submit(next, own, None): own for own in steps}
         while running:
-            # The time-out lets Ctrl-C through on Windows, where a plain wait blocks it.
-            for done in wait(running, timeout=0.25, return_when=FIRST_COMPLETED).done:
+            for done in _finished(running):
                 own, count = running.pop(done), done.result()
                 if count is not None:
                     progress.update(count)
@@ -51,53 +59,129 @@ class _Run:
     def so_far(self) -> Draws:
         return {name: values[:, : min(self.filled)] for name, values in self.stored.items()}
 
+    def longest(self) -> float:
+        """The counted work of the slowest chain."""
+        return max(self.draws * chain.cycles * chain.cycle_cost for chain in self.chains)
 
-def _lengthen(run: _Run, target_mcse: float) -> bool:
-    """Give each draw the cycles that should meet the target. False if there is no need or room."""
-    error = float(mcse(run.stored["inclusion_probability"]).max())
+    def lengthened(self, factor: float) -> "_Run":
+        for chain in self.chains:
+            chain.cycles = math.ceil(chain.cycles * factor)
+        return _Run(self.chains, self.draws)
+
+
+def _whole_chain(start: bytes, draws: int, tune: int, factors: list[float]) -> tuple[Draws, float]:
+    """A worker's task. It depends on its arguments alone, so another worker can take it over."""
+    with one_blas_thread:
+        run = _Run([pickle.loads(start)()], draws)
+        sum(run.steps(0, tune))
+        for factor in factors:
+            run = run.lengthened(factor)
+            sum(run.steps(0, None))
+    return run.so_far(), run.longest()
+
+
+class _ShippedRun:
+    """One pass of every chain in other processes.
+
+    A chain's state does not survive pickling, so a later pass replays the earlier, shorter ones.
+    """
+
+    def __init__(self, starts: list[bytes], draws: int, tune: int, factors: list[float]) -> None:
+        self.starts, self.draws, self.tune, self.factors = starts, draws, tune, factors
+        self.results: dict[int, tuple[Draws, float]] = {}
+
+    @property
+    def filled(self) -> list[int]:
+        return [self.draws] * len(self.results) or [0]
+
+    def complete(self, pool: Executor, progress: Progress, tune: int | None) -> None:
+        running: dict[Future, int] = {}
+        try:
+            for index, start in enumerate(self.starts):
+                task = pool.submit(_whole_chain, start, self.draws, self.tune, self.factors)
+                running[task] = index
+            while running:
+                for done in _finished(running):
+                    self.results[running.pop(done)] = done.result()
+                    progress.update(self.draws)
+        finally:
+            for task in running:
+                task.cancel()
+
+    def so_far(self) -> Draws:
+        chains = [self.results[index][0] for index in sorted(self.results)]
+        return {name: np.concatenate([chain[name] for chain in chains]) for name in chains[0]}
+
+    def longest(self) -> float:
+        return max(work for _, work in self.results.values())
+
+    def lengthened(self, factor: float) -> "_ShippedRun":
+        return _ShippedRun(self.starts, self.draws, self.tune, [*self.factors, factor])
+
+
+def _needed_factor(run: _Run | _ShippedRun, target_mcse: float) -> float | None:
+    """How many times the cycles a draw should meet the target. None if there is no need or room."""
+    error = float(mcse(run.so_far()["inclusion_probability"]).max())
     if not error > target_mcse:
-        return False
-    longest = max(run.draws * chain.cycles * chain.cycle_cost for chain in run.chains)
-    factor = min(max(1.5 * (error / target_mcse) ** 2, 2), MOST_WORK_A_CHAIN / longest)
+        return None
+    factor = min(max(1.5 * (error / target_mcse) ** 2, 2), MOST_WORK_A_CHAIN / run.longest())
     if factor < 1.5:
         warn(
             f"target_mcse={target_mcse:g} was not reached within the limit of about a minute a "
             f"chain: the largest error is {error:.2g}. More chains will lower it.",
             SamplingWarning,
         )
-        return False
-    for chain in run.chains:
-        chain.cycles = math.ceil(chain.cycles * factor)
-    return True
+        return None
+    return factor
+
+
+def _as_executor(given: Any) -> Executor | None:
+    if hasattr(given, "get_executor"):
+        return given.get_executor(pure=False)
+    if given is not None and not isinstance(given, Executor):
+        raise TypeError(
+            "executor must be a dask.distributed.Client or a concurrent.futures executor, such as "
+            f"ProcessPoolExecutor(), not {given!r}."
+        )
+    return given
 
 
 def sample_chains(
-    chains: list[Chain],
+    starts: Sequence[Start],
     draws: int,
     tune: int,
     cores: int,
     progressbar: bool,
     target_mcse: float | None,
+    executor: Any = None,
 ) -> Draws:
-    """Tune the chains and return their draws, as (chain, draw, ...) arrays.
+    """Start and tune the chains, and return their draws as (chain, draw, ...) arrays.
 
     A run that misses `target_mcse` becomes the warm-up of a longer one with as many stored draws,
-    so precision costs no memory. Ctrl-C returns the draws that every chain has reached.
+    so precision costs no memory. Ctrl-C returns the draws that every chain has reached or, from
+    other processes, the chains that have finished.
     """
-    run, kept = _Run(chains, draws), None
+    executor, kept = _as_executor(executor), None
+    run: _Run | _ShippedRun
+    with one_blas_thread:
+        if executor is None or isinstance(executor, ThreadPoolExecutor):
+            run = _Run([start() for start in starts], draws)
+        else:
+            run = _ShippedRun([pickle.dumps(start) for start in starts], draws, tune, [])
     try:
         with (
-            threads(min(cores, len(chains))) as pool,
-            Progress("Sampling", draws * len(chains), progressbar) as progress,
+            threads(min(cores, len(starts))) as own,
+            Progress("Sampling", draws * len(starts), progressbar) as progress,
         ):
-            run.complete(pool, progress, tune)
-            while target_mcse is not None and _lengthen(run, target_mcse):
-                kept, run = run, _Run(chains, draws)
+            run.complete(executor or own, progress, tune)
+            while target_mcse is not None and (factor := _needed_factor(run, target_mcse)):
+                kept, run = run, run.lengthened(factor)
                 progress.reset()
-                run.complete(pool, progress, tune=None)
+                run.complete(executor or own, progress, tune=None)
     except KeyboardInterrupt:
         run = kept or run
         if min(run.filled) < FEWEST_DRAWS:
             raise
-        warn(f"Interrupted: keeping {min(run.filled):,} draws of each chain.", SamplingWarning)
+        chains = "each chain" if len(run.filled) == len(starts) else "each finished chain"
+        warn(f"Interrupted: keeping {min(run.filled):,} draws of {chains}.", SamplingWarning)
     return run.so_far()
