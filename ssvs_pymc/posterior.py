@@ -5,14 +5,16 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from ssvs_pymc.arrays import Bools, Floats
-from ssvs_pymc.chain import Chain
+from ssvs_pymc.chain import Chain, Draws
 from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.reduction import Reduction
 
 
 class Posterior(ABC):
     """Data, likelihood and a settled prior. It holds no chain's state, so threads may share it."""
 
     space: ModelSpace
+    reduction: Reduction
 
     @abstractmethod
     def chain(
@@ -42,3 +44,9 @@ class Posterior(ABC):
                 pass
             sampled.append(np.concatenate([chain.search(n)[0] for n in chain.batches(draws)]))
         return np.array(sampled, dtype=bool)
+
+    def _with_slab(self, draws: Draws, rng: np.random.Generator) -> Draws:
+        """Add the variable that a point-mass spike multiplies, from its pseudo-prior where out."""
+        spare = rng.standard_normal(draws["beta"].shape) * self.reduction.typical_coefficients
+        included = draws["gamma"][:, self.space.terms.term_of_column]
+        return draws | {"beta_slab": np.where(included, draws["beta"], spare)}

@@ -1,6 +1,7 @@
 """The regression that is left to select in, once the flat-prior coefficients are integrated out."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -137,7 +138,11 @@ class Reduction:
 
     @cached_property
     def least_squares(self) -> LeastSquares:
-        return LeastSquares.of(self.data, self.response, self.df)
+        return self.recoded_least_squares(lambda data: data)
+
+    def recoded_least_squares(self, recode: Callable[[Floats], Floats]) -> LeastSquares:
+        """The fit on linear combinations of the columns."""
+        return LeastSquares.of(recode(self.data), self.response, self.df)
 
     @cached_property
     def noise_sd(self) -> float:

@@ -169,12 +169,6 @@ class GaussianPosterior(Posterior):
             "log_posterior": trace.log_posterior,
         }
 
-    def _with_slab(self, draws: Draws, rng: np.random.Generator) -> Draws:
-        """Add the variable that a point-mass spike multiplies, from its pseudo-prior where out."""
-        spare = rng.standard_normal(draws["beta"].shape) * self.reduction.typical_coefficients
-        included = draws["gamma"][:, self.space.terms.term_of_column]
-        return draws | {"beta_slab": np.where(included, draws["beta"], spare)}
-
 
 class NoModelError(ValueError):
     """No model that the prior allows has any evidence."""

@@ -84,7 +84,7 @@ def default_scales(reduction: Reduction, space: ModelSpace, whitened: Bools) -> 
     else:
         fit = reduction.least_squares
         if len(mixed):
-            fit = LeastSquares.of(data, reduction.response, rows)
+            fit = reduction.recoded_least_squares(lambda own: mix(own, mixed, mixing))
         effects = _clear_effects(fit, sd, reduction.first_column)
         slab = np.maximum(slab, effects)
     sizes = np.ones(len(space.log_size))
