@@ -8,12 +8,13 @@ from scipy.special import logit
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.evidence.cells import Cell
-from ssvs_pymc.evidence.comparison import FAMILY_WORK, Evidences
+from ssvs_pymc.evidence.comparison import FAMILY_WORK, WANTED_ERROR, Evidences
 from ssvs_pymc.evidence.estimate import Estimate
 from ssvs_pymc.evidence.families import Has
 from ssvs_pymc.evidence.members import Members
 from ssvs_pymc.evidence.model_sets import Models, listing_length
-from ssvs_pymc.evidence.sums import FEWEST_DRAWS, WANTED_ERROR, CellSampler
+from ssvs_pymc.evidence.source import EvidenceSource
+from ssvs_pymc.evidence.sums import FEWEST_DRAWS, FIRST_DRAWS, CellSampler
 from ssvs_pymc.evidence.target import SECOND
 
 QUICK_WORK = 0.3 * SECOND
@@ -21,8 +22,7 @@ QUICK_ERROR = 0.1
 NEIGHBOURS = 200
 NEIGHBOURS_COST = 0.0005 * SECOND
 ENUMERATION_GAIN = 100  # roughly how much less a model costs in an enumeration than alone
-TABLE_WORK = 5 * SECOND
-LEAST_TERM_WORK = 0.15 * SECOND
+TABLE_WORK = 3 * SECOND
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +61,10 @@ class InclusionOdds:
     def _side(self, term: int, included: bool) -> Cell:
         return replace(Cell.whole(self.evidences.space), decided={term: included})
 
+    def _sampler(self, source: EvidenceSource) -> CellSampler:
+        evidences = self.evidences
+        return CellSampler(evidences.target, source, evidences.typical_size, evidences.stream(3))
+
     def quick(self) -> Floats:
         """Finite log odds for every open term, from a fixed amount of work."""
         evidences = self.evidences
@@ -78,7 +82,7 @@ class InclusionOdds:
             summed = self.precise(terms)[0]
             log_odds[terms] = np.where(np.isfinite(summed), summed, log_odds)[terms]
             return log_odds
-        sampler = CellSampler(evidences.target, evidences.source, size, evidences.stream(3))
+        sampler = self._sampler(evidences.source)
         for term in terms.tolist():
             included = bool(self.pip[term] < 0.5)
             if sampler.cost(FEWEST_DRAWS) <= work:
@@ -115,13 +119,17 @@ class InclusionOdds:
         rough = np.setdiff1d(
             terms[(self.open_terms & ~(errors <= 1.5 * WANTED_ERROR))[terms]], extreme
         )
-        most = int(TABLE_WORK / LEAST_TERM_WORK)
+        sampler = self._sampler(evidences.source)
+        most = int(TABLE_WORK / (2 * sampler.cost(FIRST_DRAWS)))
+        work = TABLE_WORK
+        if len(terms) < len(seen):  # terms asked for by name each get what a family gets
+            most, work = len(terms), np.inf
         for wanting in (
             extreme[: max(most, (self.pip[extreme] > 0.5).sum())],
             rough[np.argsort(-self.pip[rough])[:most]],
         ):
             for term in wanting.tolist():
-                odds = self._summed(term, min(2 * FAMILY_WORK, TABLE_WORK / len(wanting)))
+                odds = self._summed(term, min(2 * FAMILY_WORK, work / len(wanting)))
                 if term in extreme or not odds.mcse >= errors[term]:
                     log_odds[term], errors[term], kinds[term] = *odds, odds.kind
         return log_odds, errors, kinds

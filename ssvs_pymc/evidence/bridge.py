@@ -13,52 +13,14 @@ import numpy as np
 from scipy.special import expit, log_expit, logsumexp
 
 from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.arrays import Bools
 from ssvs_pymc.evidence.estimate import Estimate, log_sum
-from ssvs_pymc.evidence.model_sets import Draws, Models
+from ssvs_pymc.evidence.model_sets import Draws
+from ssvs_pymc.evidence.proposal import Proposal
 from ssvs_pymc.evidence.target import Target
-from ssvs_pymc.priors.space import ModelSpace
 
 ITERATIONS = 30
 FEWEST_VISITS = 100  # below this a family's share of the draws says too little about its error
-
-
-class Proposal:
-    """Independent terms, except that a child waits for the parents that heredity asks for."""
-
-    def __init__(self, space: ModelSpace, pilot: Models, visits: Ints) -> None:
-        self._space = space
-        included = visits @ pilot.rows
-        chances = np.full(len(included), visits.sum())
-        if space.heredity:
-            chances[space.children] = np.einsum(
-                "m,mc->c", visits, pilot.map(space.allowed_children)
-            )
-        # Terms never seen share the probability of those seen once (Good-Turing).
-        unseen = int((space.free & (included == 0)).sum())
-        extra = min(0.5, (np.count_nonzero(included == 1) + 1) / max(unseen, 1))
-        fitted = (included + extra) / (chances + 2 * extra)
-        self._probability = np.where(space.free, fitted, space.forced_in)
-        self._log_out = np.where(space.free, np.log1p(-fitted), 0)
-        self._log_odds = np.where(space.free, np.log(fitted), 0) - self._log_out
-
-    def draw(self, rng: np.random.Generator, count: int) -> Models:
-        space = self._space
-
-        def dense(rows: int) -> Bools:
-            gamma = rng.random((rows, len(space.terms))) < self._probability
-            while (orphans := gamma[:, space.children] > space.allowed_children(gamma)).any():
-                gamma[:, space.children] &= ~orphans
-            return gamma
-
-        return Models.drawn(dense, count, len(space.terms))
-
-    def log_density(self, models: Models) -> Floats:
-        density = models.rows @ self._log_odds + self._log_out.sum()
-        if self._space.heredity:
-            log_out = self._log_out[self._space.children]
-            density -= models.map(lambda gamma: ~self._space.allowed_children(gamma) @ log_out)
-        return density
 
 
 def _apart(draws: Draws) -> float:

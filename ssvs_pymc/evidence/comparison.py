@@ -20,9 +20,9 @@ from ssvs_pymc.evidence.source import Enumeration, EvidenceSource
 from ssvs_pymc.evidence.sums import (
     ALWAYS_LISTED,
     FEWEST_DRAWS,
+    FIRST_DRAWS,
     LISTING_WORK,
     UNRELIABLE,
-    WANTED_ERROR,
     CellSampler,
     Sum,
     listed_sum,
@@ -32,9 +32,10 @@ from ssvs_pymc.evidence.target import SECOND, Target
 from ssvs_pymc.messages import SamplingWarning, listed, warn
 from ssvs_pymc.priors.space import ModelSpace
 
+WANTED_ERROR = 0.01
 FAMILY_WORK = 2 * SECOND
 BRIDGE_WORK = 0.5 * SECOND
-FEWEST_PROPOSALS = 1000
+PROPOSAL_WORK = 0.03 * SECOND
 PRIOR_HITS = 400
 
 
@@ -69,8 +70,9 @@ class Evidences:
     @cached_property
     def bridge(self) -> Bridge:
         """The bridge on the fit's own draws."""
-        affordable = max(int(BRIDGE_WORK / self.target.cost(self.typical_size)), ALWAYS_LISTED)
-        proposals = min(max(self.draws.index.size, FEWEST_PROPOSALS), affordable // 2)
+        cost = self.target.cost(self.typical_size)
+        affordable = max(int(BRIDGE_WORK / cost), ALWAYS_LISTED)
+        proposals = min(max(self.draws.index.size, int(PROPOSAL_WORK / cost)), affordable // 2)
         return Bridge(self.target, self.draws.thinned(affordable), proposals, self.stream(0))
 
     @cached_property
@@ -126,11 +128,15 @@ class Evidences:
 
         contains = partial(members.family.contains, space=space)
         known = self.bridge.part(contains) if space is self.space else None
-        if known and known.mcse <= WANTED_ERROR:
-            return known, None
         sampler, caveat = CellSampler(target, self.source, size, rng), None
-        if cells and len(cells) * sampler.cost(FEWEST_DRAWS) <= max(4 * work, sampler.cost(2000)):
-            own = sampler.total(cells, work)
+        if known:
+            visits = self.draws.index.size * np.exp(known.value - self.total.value)
+            if known.mcse <= WANTED_ERROR or sampler.affordable(work) < visits:
+                return known, None
+        if cells and len(cells) * sampler.cost(FEWEST_DRAWS) <= 4 * max(
+            work, sampler.cost(FIRST_DRAWS)
+        ):
+            own = sampler.total(cells, work, WANTED_ERROR)
         elif known:
             return known, None
         else:

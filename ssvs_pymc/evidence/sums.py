@@ -14,20 +14,19 @@ from ssvs_pymc.evidence.model_sets import Draws, Models, every_model, listing_le
 from ssvs_pymc.evidence.source import EvidenceSource
 from ssvs_pymc.evidence.target import SECOND, Target
 
-WANTED_ERROR = 0.01
 LISTING_WORK = 0.15 * SECOND
 ALWAYS_LISTED = 256
 
-CHAINS = 4  # as many as a source is expected to run
-START_COST = 0.01 * SECOND
-DRAW_COST = 20_000
-DRAW_COST_A_TERM = 20
-FIRST_DRAWS, FEWEST_DRAWS = 250, 25
-MOST_INDICATORS = 2**27  # in one run, which comes back dense
+# What a source's sampler is expected to cost.
+CHAINS = 2
+START_COST, START_COST_A_TERM = 0.005 * SECOND, 200_000
+DRAW_COST, DRAW_COST_A_TERM = 25_000, 60
+FIRST_DRAWS, FEWEST_DRAWS = 500, 50
+MOST_INDICATORS = 2**28  # in one run, which comes back dense
 
 WALKERS = 32
 WALK_DRAWS = 125
-STEP_COST = 150_000
+STEP_COST, STEP_COST_A_TERM = 150_000, 20
 UNRELIABLE = "unreliable"
 
 Sum = tuple[Estimate, str | None]  # with its kind, if it is less than an estimate
@@ -52,15 +51,25 @@ class CellSampler:
     ) -> None:
         self._target, self._source, self._size, self._rng = target, source, size, rng
         self._width = len(target.space.terms)
+        self._start_cost = START_COST + START_COST_A_TERM * self._width
+        self._draw_cost = DRAW_COST + DRAW_COST_A_TERM * self._width
         self.spent = 0.0
 
-    def cost(self, draws: float, at_least: int = 0) -> float:
-        """The work of one run, with the evaluation of its draws and of as many proposals."""
-        each = 2 * self._target.cost(max(self._size, at_least))
-        return START_COST + CHAINS * draws * (each + DRAW_COST + DRAW_COST_A_TERM * self._width)
+    def _evaluation_cost(self, at_least: int) -> float:
+        return self._target.cost(max(self._size, at_least))
 
-    def _affordable(self, work: float, cell: Cell) -> int:
-        draws = (work - START_COST) / (self.cost(1, cell.at_least) - START_COST)
+    def _proposals_a_draw(self, at_least: int) -> float:
+        """Cheap evaluations are a better buy than draws."""
+        return float(np.clip(self._draw_cost / 3 / self._evaluation_cost(at_least), 1, 4))
+
+    def cost(self, draws: float, at_least: int = 0) -> float:
+        """The work of one run, with the evaluation of its draws and proposals."""
+        evaluations = (1 + self._proposals_a_draw(at_least)) * self._evaluation_cost(at_least)
+        return self._start_cost + CHAINS * draws * (self._draw_cost + evaluations)
+
+    def affordable(self, work: float, at_least: int = 0) -> int:
+        """The draws a chain that this work buys."""
+        draws = (work - self._start_cost) / (self.cost(1, at_least) - self._start_cost)
         return int(min(draws, MOST_INDICATORS / (CHAINS * self._width)))
 
     def _run(self, cell: Cell, draws: int) -> Estimate:
@@ -70,13 +79,17 @@ class CellSampler:
             return exact
         target = replace(self._target, space=cell.within(self._target.space))
         sample = Draws.of(self._source.sample_models(target.space, draws, self._rng))
-        return Bridge(target, sample, sample.index.size, self._rng).total()
+        proposals = int(sample.index.size * self._proposals_a_draw(cell.at_least))
+        return Bridge(target, sample, proposals, self._rng).total()
 
-    def total(self, cells: Sequence[Cell], work: float, wanted: float = WANTED_ERROR) -> Estimate:
+    def total(self, cells: Sequence[Cell], work: float, wanted: float) -> Estimate:
         """Run each cell briefly; then rerun, for longer, whichever adds most to the error."""
         limit = self.spent + work
+        # A run is worth at least as much as it costs to start.
+        share = max(work / len(cells), 2 * self._start_cost)
+        first = max(FIRST_DRAWS, self.affordable(2 * self._start_cost))
         draws = [
-            int(np.clip(self._affordable(work / len(cells), cell), FEWEST_DRAWS, FIRST_DRAWS))
+            int(np.clip(self.affordable(share, cell.at_least), FEWEST_DRAWS, first))
             for cell in cells
         ]
         parts = [self._run(cell, count) for cell, count in zip(cells, draws, strict=True)]
@@ -84,7 +97,8 @@ class CellSampler:
             worst = int(np.argmax([part.mcse * np.exp(part.value - total.value) for part in parts]))
             growth = np.clip(1.3 * (total.mcse / wanted) ** 2, 2, 16)
             longer = min(
-                int(growth * draws[worst]), self._affordable(limit - self.spent, cells[worst])
+                int(growth * draws[worst]),
+                self.affordable(limit - self.spent, cells[worst].at_least),
             )
             if longer < 1.5 * draws[worst]:
                 break
@@ -110,7 +124,7 @@ def walked_sum(target: Target, members: Models, work: float, rng: np.random.Gene
     start = np.resize(best, WALKERS)
     gamma, values = members[start].dense(), values[start]
     free, walker = target.space.free, np.arange(WALKERS)
-    steps = work / (STEP_COST + WALKERS * (cost + DRAW_COST_A_TERM * len(free)))
+    steps = work / (STEP_COST + WALKERS * (cost + STEP_COST_A_TERM * len(free)))
     draws = int(np.clip(steps / 2, 8, WALK_DRAWS))
     kept = []
     for _ in range(2 * draws):

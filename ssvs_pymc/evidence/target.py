@@ -13,7 +13,7 @@ from ssvs_pymc.priors.space import ModelSpace
 
 # Work is counted in rough nanoseconds and never timed, so that a seed gives one answer.
 SECOND = 1e9
-HANDLING_COST = 500
+HANDLING_COST = 1000
 HANDLING_COST_A_TERM = 3
 FUNCTION_COST = 4000
 
