@@ -16,8 +16,9 @@ from ssvs_pymc.chain import DEFAULT_TUNE, Draws
 from ssvs_pymc.declaration import declare
 from ssvs_pymc.diagnostics import warn_if_unreliable
 from ssvs_pymc.fit import Fit
-from ssvs_pymc.gaussian import gaussian_posterior
+from ssvs_pymc.gaussian import GaussianPosterior, gaussian_posterior
 from ssvs_pymc.gaussian.exact import Exact, solve
+from ssvs_pymc.glm import GlmPosterior, LinkReduction, suited
 from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.messages import at_least, listed
 from ssvs_pymc.plots import plot_prior
@@ -50,6 +51,20 @@ def _require_prior(name: str, value: Any, kind: type, example: str) -> None:
         raise TypeError(f"{name} must be a prior such as ssvs.{example}, not {value!r}.")
 
 
+def _reduce(design: designs.Design, likelihood: str, always: Bools, never: Bools) -> Reduction:
+    if likelihood == "gaussian":
+        return Reduction(scatter(design.rows), design.terms, always, never)
+    return LinkReduction(design.rows, design.terms, always, never, likelihood_named(likelihood))
+
+
+def _posterior(
+    reduction: Reduction, space: ModelSpace, settled: Any
+) -> GaussianPosterior | GlmPosterior:
+    if isinstance(reduction, LinkReduction):
+        return GlmPosterior(reduction, space, settled)
+    return gaussian_posterior(reduction, space, settled)
+
+
 class Regression:
     """A regression with a spike-and-slab prior on the coefficients of each term.
 
@@ -57,13 +72,15 @@ class Regression:
     ----------
     formula : such as ``"y ~ ."`` or ``"np.log(y) ~ a * b + bs(x, df=4)"``.
     data : a pandas or polars data frame, or a dict of columns.
-    likelihood : the distribution of the response.
+    likelihood : "gaussian"; "student_t", which resists outliers; "logistic" or "probit", for two
+        outcomes or for successes out of `trials`; "poisson" or "negative_binomial", for counts.
     prior : on the coefficients; by default `GeorgeMcCulloch()`, which needs no tuning.
     model_prior : on which terms are in. By default `BetaBinomial(1, 1)`, or `BetaBinomial(1, p)`
         where there are about as many columns as rows, or more.
     always : terms that are in every model, with a flat prior. The model prior does not count them.
     heredity : "strong" (an interaction needs all its parents), "weak" (any one) or None.
-    weights, offset, trials : a column name or an array. Weights divide the noise variance.
+    weights, offset, trials : a column name or an array. Weights divide the noise variance or,
+        where the likelihood has no sigma, multiply a row's log density.
     missing : "raise", or "drop" to leave out rows with a missing or infinite value.
 
     Examples
@@ -135,7 +152,9 @@ class Regression:
     ) -> None:
         self.design, self.likelihood, self.heredity = design, likelihood, heredity
         always_in = self._mask(() if always is None else always)
-        reduction = Reduction(scatter(design.rows), design.terms, always_in, design.constant)
+        reduction = _reduce(design, likelihood, always_in, design.constant)
+        if isinstance(reduction, LinkReduction):
+            reduction.warn_of_overdispersion()
         if model_prior is None:
             selectable = int((~(always_in | reduction.never)).sum())
             model_prior = BetaBinomial(1, selectable if reduction.is_wide else 1)
@@ -150,7 +169,9 @@ class Regression:
         _require_prior("model_prior", model_prior, ModelPrior, "BetaBinomial(1, 1)")
         self.prior, self.model_prior = prior, model_prior
         space = model_prior.space(self.design.terms, always, reduction.never, self.heredity)
-        self.posterior = gaussian_posterior(reduction, space, prior.resolve(reduction, space))
+        if isinstance(reduction, LinkReduction):
+            prior = suited(prior, reduction)
+        self.posterior = _posterior(reduction, space, prior.resolve(reduction, space))
 
     def with_priors(
         self, prior: CoefficientPrior | None = None, model_prior: ModelPrior | None = None
@@ -169,8 +190,8 @@ class Regression:
         regression = cls.__new__(cls)
         vars(regression).update(given, design=design)
         never = ~(space.counted | space.always)
-        reduction = Reduction(scatter(design.rows), design.terms, space.always, never)
-        regression.posterior = gaussian_posterior(reduction, space, settled)
+        reduction = _reduce(design, regression.likelihood, space.always, never)
+        regression.posterior = _posterior(reduction, space, settled)
         return regression
 
     def _mask(self, terms: str | Iterable[str]) -> Bools:
@@ -193,7 +214,8 @@ class Regression:
     def model(self) -> pm.Model:
         """The PyMC model. `pm.sample(model=reg.model)` samples it with `BinaryGibbs`."""
         posterior = self.posterior
-        model = declare(self.design, posterior.space, posterior.prior, posterior.reduction)
+        parts = posterior.space, posterior.prior, posterior.reduction
+        model = declare(self.design, self.likelihood, *parts)
         RegressionBlock.attach(model, posterior)
         model.regression = self
         return model
@@ -259,6 +281,11 @@ class Regression:
         ten minutes of one core (2**38 models under a g-prior, 2**34 under a normal slab) is refused
         at once.
         """
+        if not isinstance(self.posterior, GaussianPosterior):
+            raise ValueError(
+                f"exact() needs likelihood='gaussian': under {self.likelihood!r} no model's "
+                "evidence has a closed form. Use sample(), with target_mcse for the precision."
+            )
         shape = at_least("chains", chains, 1), at_least("draws", draws, 1)
         seed = _seed(random_seed)
         rng = np.random.default_rng(seed)
@@ -280,7 +307,8 @@ class Regression:
         """log p(y | model) for the model of these terms and those in `always`.
 
         ``[]`` is the model with every indicator 0; its spikes remain. A flat prior counts as a
-        density of 1, and ``nu=0`` as 1 / sigma**2, so only differences are meaningful.
+        density of 1, and ``nu=0`` as 1 / sigma**2, so only differences are meaningful. Under
+        other likelihoods than the Gaussian it is simulated, usually to within 0.01.
         """
         gamma = self._mask(terms)
         if kept_out := self.design.terms.named(gamma & self.posterior.reduction.never):
@@ -304,4 +332,8 @@ class Regression:
         ]
         if space.always.any():
             lines.append(f"  always:      {listed(design.terms.named(space.always))}")
-        return "\n".join([*lines, self.posterior.prior.describe(self.posterior.reduction)])
+        described = self.posterior.prior.describe(self.posterior.reduction).split("\n")
+        noisy = "sigma" in likelihood_named(self.likelihood).parameters
+        return "\n".join(
+            lines + [line for line in described if noisy or "noise prior:" not in line]
+        )

@@ -13,7 +13,9 @@ from ssvs_pymc.arrays import Floats
 from ssvs_pymc.declaration.coefficients import continuous_spike, independent_slab, zellner_slab
 from ssvs_pymc.declaration.custom import Tensor, custom
 from ssvs_pymc.declaration.indicators import declare_indicators, model_size
+from ssvs_pymc.declaration.response import observe
 from ssvs_pymc.design import Design
+from ssvs_pymc.likelihoods import LOG_PRIORS, likelihood_named
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
@@ -43,6 +45,19 @@ def _sigma(size: Tensor, by_size: Floats, estimate: float) -> Tensor:
     )
 
 
+def _shape(name: str) -> Tensor:
+    """A parameter with one of `LOG_PRIORS`, under which c * value**d is a gamma variable."""
+    a, b, c, d = LOG_PRIORS[name]
+    return custom(
+        name,
+        "GeneralizedGamma",
+        start=(b / d / c) ** (1 / d),
+        logp=lambda x: pt.switch(x > 0, a + (b - 1) * pt.log(x) - c * x**d, -np.inf),
+        draw=lambda rng: (rng.standard_gamma(b / d) / c) ** (1 / d),
+        default_transform=transforms.log,
+    )
+
+
 def _intercept(beta: Tensor, means: Floats) -> Tensor:
     """Flat. A prior draw puts the regression through the means."""
     return custom(
@@ -56,23 +71,29 @@ def _intercept(beta: Tensor, means: Floats) -> Tensor:
 
 
 def declare(
-    design: Design, space: ModelSpace, prior: Scales | ZellnerSlab, reduction: Reduction
+    design: Design,
+    likelihood: str,
+    space: ModelSpace,
+    prior: Scales | ZellnerSlab,
+    reduction: Reduction,
 ) -> pm.Model:
     rows, terms = design.rows, design.terms
     coords = {"term": terms.names, "coef": terms.columns, "obs": range(len(rows.index))}
     with pm.Model(coords=coords, model=None) as model:
         gamma = declare_indicators("gamma", space, "term")
         included, size = gamma[terms.term_of_column], model_size(gamma, space)
+        noise = prior.noise if isinstance(prior, Scales) else np.zeros((3, len(space.log_size)))
+        given = {
+            name: _sigma(size, noise, reduction.noise_sd) if name == "sigma" else _shape(name)
+            for name in likelihood_named(likelihood).parameters
+        }
         if isinstance(prior, Scales):
-            sigma = _sigma(size, prior.noise, reduction.noise_sd)
             kind = independent_slab if prior.is_point_mass else continuous_spike
             beta = kind(included, prior, reduction)
         else:
-            sigma = _sigma(size, np.zeros((3, len(space.log_size))), reduction.noise_sd)
-            beta = zellner_slab(included, sigma, prior, reduction)
+            beta = zellner_slab(included, given["sigma"], prior, reduction)
         X = pytensor.sparse.as_sparse_variable(rows.X) if sparse.issparse(rows.X) else rows.X
         mean = _intercept(beta, reduction.scatter.mean) + X @ beta
         mean += 0.0 if rows.offset is None else rows.offset
-        spread = sigma if rows.weights is None else sigma / np.sqrt(rows.weights)
-        pm.Normal("y", mean, spread, observed=rows.y, dims="obs")
+        observe(likelihood, mean, given, rows)
     return model

@@ -14,12 +14,20 @@ LEAST_CURVATURE = 1e-11  # as a share of the greatest
 ENDLESS = 1e100  # the spike variance that stands for a flat prior
 
 
+def _floored_roots(values: Floats) -> Floats:
+    return np.sqrt(np.maximum(abs(values), LEAST_CURVATURE * (abs(values).max() or 1)))
+
+
+def _times(matrix: Floats, other: Floats) -> Floats:
+    return matrix[:, None] * other if matrix.ndim == 1 else matrix @ other
+
+
 @dataclass(frozen=True, eq=False)
 class Expansion:
     """log likelihood ~ gradient @ d - d @ curvature @ d / 2, with d = point - centre.
 
-    It need not be accurate, only fixed while draws are kept. The coordinates should be on like
-    scales. `curvature` is a matrix, or a vector for a diagonal one.
+    It need not be accurate, only fixed while draws are kept. `curvature` is a matrix, or a
+    vector for a diagonal one.
     """
 
     centre: Floats
@@ -27,20 +35,28 @@ class Expansion:
     curvature: Floats
 
     @cached_property
-    def _spectrum(self) -> tuple[Floats, Floats | None]:
-        """Root eigenvalues, made positive, and the axes."""
-        diagonal = self.curvature.ndim == 1
-        values, axes = (self.curvature, None) if diagonal else np.linalg.eigh(self.curvature)
-        return np.sqrt(np.maximum(abs(values), LEAST_CURVATURE * (abs(values).max() or 1))), axes
+    def _roots(self) -> tuple[Floats, Floats]:
+        """A root of the curvature, made positive definite, and its inverse; vectors if diagonal."""
+        if self.curvature.ndim == 1:
+            roots = _floored_roots(self.curvature)
+            return roots, 1 / roots
+        scales = np.sqrt(abs(self.curvature.diagonal()))
+        scales[scales == 0] = 1e-3 * (scales[scales > 0].min() if scales.any() else 1)
+        values, axes = np.linalg.eigh(self.curvature / scales / scales[:, None])
+        roots = _floored_roots(values)
+        return (axes * roots).T * scales, axes / roots / scales[:, None]
+
+    @property
+    def root_covariance(self) -> Floats:
+        """R, such that R @ R.T is the inverse of the curvature."""
+        return self.unwhitened(np.eye(len(self.curvature)))
 
     def whitened(self, points: Floats) -> Floats:
         """(coordinate, any) -> (row, any), in which the curvature is the identity."""
-        roots, axes = self._spectrum
-        return roots[:, None] * (points if axes is None else axes.T @ points)
+        return _times(self._roots[0], points)
 
     def unwhitened(self, rows: Floats) -> Floats:
-        roots, axes = self._spectrum
-        return rows / roots[:, None] if axes is None else (axes / roots) @ rows
+        return _times(self._roots[1], rows)
 
 
 class Surrogate:

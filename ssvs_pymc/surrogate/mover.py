@@ -23,7 +23,7 @@ from ssvs_pymc.surrogate.expansion import Surrogate
 type Evaluate = Callable[[Floats], tuple[float, Floats]]
 
 TETHERS = np.array([0.0, 0.5, 1.5, 4.0, 12.0, 40.0, 150.0, 1000.0])
-RESCUE = 0.15  # the share of moves on tighter tethers than the best, which free a chain from a tail
+RESCUE = 0.12  # the share of moves on tighter tethers than the best, which free a chain from a tail
 LONGEST_JUMP = 30.0  # offers of each flip; by then the surrogate has forgotten its start
 
 
@@ -49,7 +49,7 @@ class Mover:
         settings = {"slab_scale": 1.0, "forced": False, "refined": False, "typical_excess": 0.0}
         self.ladder = Ladder(
             tethers=TETHERS,
-            cumulative=np.arange(1, rungs + 1) / rungs,
+            cumulative=np.zeros(rungs),
             tried=np.zeros(rungs),
             accepted=np.zeros(rungs),
             inclusion=np.zeros(terms),
@@ -62,6 +62,7 @@ class Mover:
             drawn=np.zeros(len(self.tableau.members)),
             now=scalars(rung=0, weighted_for=0.0, excess=0.0, **settings),
         )
+        self.forget()
         self.pacing.explore(10)
         self.pacing.adapt(1.0, 20 * self.pacing.event_cost(1.0), final=False)
 
@@ -133,16 +134,29 @@ class Mover:
         """(rung,) so far, and 0 for a rung not tried."""
         return self.ladder.accepted / np.maximum(self.ladder.tried, 1)
 
+    @property
+    def _merit(self) -> Floats:
+        """A rejection costs more than its own time: chains stick where the surrogate is thin."""
+        return ((self.ladder.accepted + 0.5) / (self.ladder.tried + 1)) ** 2 / (1 + TETHERS)
+
+    @property
+    def moves_to_forget(self) -> float:
+        """Roughly how many moves part two independent values of the coefficients."""
+        return float(1 / self._merit.max())
+
+    def forget(self) -> None:
+        """Try every tether afresh."""
+        self.ladder.tried[:] = self.ladder.accepted[:] = 0.0
+        self.ladder.cumulative[:] = np.arange(1, len(TETHERS) + 1) / len(TETHERS)
+
     def adapt(self, evaluation_cost: float, final: bool) -> float:
         """Set the pace and the tethers from the moves so far. Returns the counted work of a move.
 
         Moves are exact only after a `final` call.
         """
         ladder, pacing = self.ladder, self.pacing
-        acceptance = (ladder.accepted + 0.5) / (ladder.tried + 1)
-        # A rejection costs more than its own time: the chain sticks where the surrogate is thin.
-        merit = acceptance**2 / (1 + TETHERS)
-        shares = (merit / merit.max()) ** 3
+        merit = self._merit
+        shares = (merit / merit.max()) ** 5
         tighter = np.arange(len(TETHERS)) - merit.argmax()
         rescue = np.where(tighter > 0, 0.5 ** abs(tighter), 0.0)
         shares = shares / shares.sum() + RESCUE * rescue + (0.0 if final else 0.04)
@@ -173,6 +187,5 @@ class Mover:
 
         Only for a log likelihood that no other update changes, not even by a constant.
         """
-        now = self.ladder.now
-        now.refined = self.ladder.cumulative[0] > 0.5 and excesses.std() < math.log(2)
-        now.typical_excess = excesses.mean()
+        if self.ladder.cumulative[0] > 0.5 and len(excesses) > 10 and excesses.std() < math.log(2):
+            self.ladder.now.refined, self.ladder.now.typical_excess = True, excesses.mean()

@@ -1,0 +1,173 @@
+"""The rows and their likelihood, as a function of a few well-conditioned coordinates."""
+
+import copy
+import math
+
+import numpy as np
+from scipy.special import gammaln
+
+from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.design import Rows
+from ssvs_pymc.design.rows import BLOCK_CELLS, dense, spans
+from ssvs_pymc.kernels.densities import (
+    NEGATIVE_BINOMIAL,
+    ROW_MULTIPLE,
+    SLOPE,
+    STUDENT_T,
+    Observations,
+    log_likelihoods,
+)
+from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
+from ssvs_pymc.likelihoods import LOG_PRIORS, Likelihood
+from ssvs_pymc.reduction import column_norms
+from ssvs_pymc.scatter import Scatter
+
+MOST_CELLS = 2**29  # 4 GB
+ROUNDING = 1e-10  # a relative length below which a direction of the design is no direction
+STEP = 1e-3  # of finite differences
+
+
+class Observed:
+    """A point holds the mean linear predictor, its coordinates in an orthonormal basis of the
+    centred design, and then the logs of the likelihood's parameters.
+
+    Attributes
+    ----------
+    coordinates : (coordinate, column) what each column of the design adds to a point.
+    rank : how many coordinates make up the linear predictor; `size` is how many there are in all.
+    """
+
+    def __init__(self, rows: Rows, likelihood: Likelihood, scatter: Scatter, used: Ints) -> None:
+        self.rows, self.likelihood, self.count = rows, likelihood, scatter.count
+        self.weights = np.ones(self.count) if rows.weights is None else rows.weights
+        if self.count * min(self.count, len(used)) > MOST_CELLS:
+            raise ValueError(
+                f"This likelihood keeps a dense copy of the design, of at most {MOST_CELLS:,} "
+                f"cells; here there are {self.count:,} rows and {len(used):,} columns. Use fewer "
+                "columns, or merge equal rows with weights= or trials=."
+            )
+        self.data = self._observations(self._basis(scatter, used))
+
+    def _basis(self, scatter: Scatter, used: Ints) -> Floats:
+        factor = scatter.factor[:, used] / math.sqrt(scatter.total_weight)
+        sds = column_norms(factor)
+        sds[sds == 0] = 1.0
+        _, lengths, axes = np.linalg.svd(factor / sds, full_matrices=False)
+        kept = min(int((lengths > ROUNDING).sum()), self.count - 1)
+        self.rank, self.size = 1 + kept, 1 + kept + len(self.likelihood.parameters)
+        self.coordinates = np.zeros((self.size, self.rows.X.shape[1]))
+        self.coordinates[1 : self.rank, used] = lengths[:kept, None] * axes[:kept] * sds
+        whiten = np.zeros((kept, self.rows.X.shape[1]))
+        whiten[:, used] = axes[:kept] / sds / lengths[:kept, None]
+        basis = lane_zeros(self.rank, -(-self.count // ROW_MULTIPLE) * ROW_MULTIPLE)
+        basis[0, : self.count] = 1.0
+        for part in spans(self.count, max(16 * BLOCK_CELLS // whiten.shape[1], 64)):
+            centred = dense(self.rows.X[part]) - scatter.mean[:-1]
+            basis[1:, : self.count][:, part] = whiten @ centred.T
+        return basis
+
+    def _observations(self, basis: Floats) -> Observations:
+        rows, kind, weight = self.rows, self.likelihood.kernel, self.weights
+        assert rows.y is not None
+        assert kind is not None
+        y, levels = weight * rows.y, np.zeros((2, 0))
+        if kind == STUDENT_T:
+            y, levels = rows.y, np.array([[0.5], [self.count]])
+            constant = np.log(weight / (2 * math.pi)) / 2
+        elif self.likelihood.response_kind == "count":
+            constant = -weight * gammaln(rows.y + 1)
+        elif rows.trials is None:
+            constant = 0 * y
+        else:
+            ways = (
+                gammaln(rows.trials + 1) - gammaln(rows.y + 1) - gammaln(rows.trials - rows.y + 1)
+            )
+            constant, weight = weight * ways, weight * rows.trials
+        if kind == NEGATIVE_BINOMIAL:
+            values, which = np.unique(rows.y, return_inverse=True)
+            levels = np.array([values, np.bincount(which, weight)])
+        by_row = lane_zeros(4, basis.shape[1])
+        by_row[:, : self.count] = [
+            0 * y if rows.offset is None else rows.offset,
+            y,
+            weight,
+            constant,
+        ]
+        priors = [LOG_PRIORS.get(name, (0.0,) * 4) for name in self.likelihood.parameters]
+        return Observations(
+            kind=kind,
+            basis=basis,
+            offset=by_row[0],
+            y=by_row[1],
+            weight=by_row[2],
+            constant=by_row[3],
+            levels=in_lanes(levels),
+            priors=np.reshape(priors, (-1, 4)),
+        )
+
+    def with_noise_prior(self, shape: float, rate: float, log_normaliser: float) -> "Observed":
+        """With an inverse gamma on sigma**2, if the likelihood has a sigma."""
+        other = copy.copy(self)
+        if self.data.kind == STUDENT_T:
+            other.data = self.data._replace(priors=self.data.priors.copy())
+            other.data.priors[0] = log_normaliser + math.log(2), -2 * shape, rate, -2
+        return other
+
+    @property
+    def basis(self) -> Floats:
+        return self.data.basis[:, : self.count]
+
+    @property
+    def cost(self) -> float:
+        """The counted work of one log likelihood and its gradient."""
+        a_cell = 0.2 if self.data.basis.size > 2**20 else 0.1
+        return 100 + self.count * (2 + a_cell * self.rank) + 6 * self.data.levels.shape[1]
+
+    def new_rows(self, *shape: int) -> Floats:
+        return lane_zeros(*shape, 3, self.data.basis.shape[1])
+
+    def _evaluate(self, points: Floats, kept: int, sloped: bool) -> tuple[Floats, Floats, Floats]:
+        values, gradients, rows = np.zeros(len(points)), np.zeros(points.shape), self.new_rows(kept)
+        log_likelihoods(self.data, np.array(points, order="C"), values, gradients, rows, sloped)
+        return np.where(values < np.inf, values, -np.inf), gradients, rows[..., : self.count]
+
+    def __call__(self, point: Floats) -> tuple[float, Floats]:
+        """The log likelihood and its gradient."""
+        values, gradients, _ = self._evaluate(point[None], 1, sloped=True)
+        return float(values[0]), gradients[0]
+
+    def log_likelihoods(self, points: Floats) -> Floats:
+        return self._evaluate(points, 1, sloped=False)[0]
+
+    def by_row(self, points: Floats) -> Floats:
+        """(point, 3, row) each row's linear predictor, log density and its slope."""
+        return self._evaluate(points, len(points), sloped=False)[2]
+
+    def row_curvatures(self, point: Floats) -> tuple[Floats, Floats]:
+        """(3, row) as `by_row`, and (row,) minus the second derivative in the linear predictor."""
+        step = STEP * (math.exp(point[self.rank]) if self.data.kind == STUDENT_T else 1.0)
+        here, beyond = self.by_row(np.array([point, point + step * np.eye(1, self.size)[0]]))
+        return here, (here[SLOPE] - beyond[SLOPE]) / step
+
+    def summed(self, by_row: Floats, directions: Floats | None = None) -> Floats:
+        """The curvature along (coordinate, direction) `directions` that these rows' ones add to."""
+        count = self.size if directions is None else directions.shape[1]
+        curvature = np.zeros((count, count))
+        for part in spans(self.count, max(BLOCK_CELLS // self.rank, 1024)):
+            block = self.basis[:, part]
+            block = block if directions is None else directions[: self.rank].T @ block
+            curvature[: len(block), : len(block)] += (block * by_row[part]) @ block.T
+        return curvature
+
+    def curvature(self, point: Floats, directions: Floats | None = None) -> Floats:
+        """Minus the Hessian, along `directions` if given."""
+        curvature = self.summed(self.row_curvatures(point)[1], directions)
+        if self.size == self.rank:
+            return curvature
+        steps = STEP * np.eye(self.size - self.rank, self.size, self.rank)
+        gradients = self._evaluate(np.vstack([point - steps, point + steps]), 1, sloped=True)[1]
+        half = (gradients[: len(steps)] - gradients[len(steps) :]) / (2 * STEP)
+        half[:, self.rank :] /= 2
+        units = np.eye(self.size) if directions is None else directions
+        mixed = units[self.rank :].T @ (half @ units)
+        return curvature + mixed + mixed.T

@@ -1,0 +1,203 @@
+"""The log likelihoods that are not Gaussian, with their gradients, in vector lanes.
+
+A point holds the linear predictor's coordinates in `basis`, then the logs of the likelihood's own
+parameters. The priors of those parameters count as part of the likelihood.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy.special import erfcx
+
+from ssvs_pymc.arrays import Floats
+from ssvs_pymc.kernels.jit import entry, inlined, inner
+from ssvs_pymc.kernels.lanes import LANES, Lanes, load, splat, store, total, where
+
+LOGISTIC, PROBIT, POISSON, NEGATIVE_BINOMIAL, STUDENT_T = range(5)
+LINEAR, VALUE, SLOPE = range(3)  # what is worked out for each row
+ROW_MULTIPLE = 2 * LANES
+CHUNK = 512  # rows; their part of the basis is still in cache when the gradient needs it
+LARGEST_LOG = 300.0
+
+
+def _scaled_tail(x: Any) -> Any:
+    """Phi(-a) exp(a**2 / 2) / t, which is smooth in x = 2t - 1, for t = 5 / (5 + a)."""
+    t = (x + 1) / 2
+    return erfcx((5 / t - 5) / math.sqrt(2)) / (2 * t)
+
+
+_TAIL = Chebyshev.interpolate(_scaled_tail, 20).convert(kind=Polynomial).coef[::-1].copy()
+
+
+class Observations(NamedTuple):
+    """Rows are padded with zeros to a multiple of `ROW_MULTIPLE`."""
+
+    kind: int
+    basis: Floats  # (coordinate, row)
+    offset: Floats  # (row,)
+    y: Floats  # (row,) times the weight, except for Student's t
+    weight: Floats  # (row,) times the trials
+    constant: Floats  # (row,) the part of the log density that no parameter changes
+    levels: Floats  # (2, level) each distinct z in gamma(z + shape) / gamma(shape), and its weight
+    priors: Floats  # (parameter, 4): its log x has the log density a + b x - c exp(d x)
+
+
+@inlined
+def _log1p(x: Lanes) -> Lanes:
+    rounded = 1.0 + x
+    return math.log(rounded) + (x - (rounded - 1.0)) / rounded
+
+
+@inlined
+def _softplus(x: Lanes) -> tuple[Lanes, Lanes]:
+    """log(1 + exp(x)) and its derivative."""
+    small = math.exp(0.0 - abs(x))
+    return max(x, 0.0) + _log1p(small), where(x > 0.0, 1.0, small) / (1.0 + small)
+
+
+@inlined
+def _probit(linear: Lanes, successes: Lanes, failures: Lanes) -> tuple[Lanes, Lanes]:
+    size, positive = abs(linear), linear > 0.0
+    t, scaled = 5.0 / (5.0 + size), splat(0.0)
+    for power in range(len(_TAIL)):
+        scaled = scaled * (2.0 * t - 1.0) + _TAIL[power]
+    scaled, exponent = scaled * t, -0.5 * size * size
+    tail = scaled * math.exp(exponent)
+    likely, unlikely = where(positive, successes, failures), where(positive, failures, successes)
+    value = likely * _log1p(0.0 - tail) + unlikely * (math.log(scaled) + exponent)
+    outwards = (likely * tail / (1.0 - tail) - unlikely) / (scaled * math.sqrt(2 * math.pi))
+    return value, where(positive, outwards, 0.0 - outwards)
+
+
+@inlined
+def _stirling_remainder(x: Lanes) -> Lanes:
+    s = 1.0 / (x * x)
+    return (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s * (1 / 1188))))) / x
+
+
+@inner
+def _log_rising(levels: Floats, shape: float) -> float:
+    """Sums log(gamma(z + shape) / gamma(shape) / shape**z), without loss at any shape."""
+    count, shifted, sums = levels.shape[1], shape + 8, splat(0.0)
+    for at in range(0, count, LANES):
+        z, product = load(levels, at), splat(1.0)
+        for step in range(8):
+            product = product * (1.0 + z * (1 / (shape + step)))
+        value = (z + (shifted - 0.5)) * _log1p(z / shifted) + z * (math.log1p(8 / shape) - 1)
+        value += _stirling_remainder(z + shifted) - _stirling_remainder(splat(shifted))
+        sums += load(levels, count + at) * (value - math.log(product))
+    return total(sums)
+
+
+@inner
+def _start(o: Observations, point: Floats, gradient: Floats) -> float:
+    """The terms that do not depend on the linear predictor."""
+    for coordinate in range(len(gradient)):
+        gradient[coordinate] = 0.0
+    first, value = len(o.basis), 0.0
+    for which in range(len(o.priors)):
+        x, prior = point[first + which], o.priors[which]
+        if not abs(x) < LARGEST_LOG:
+            return -math.inf
+        decay = prior[2] * math.exp(prior[3] * x)
+        value += prior[0] + prior[1] * x - decay
+        gradient[first + which] = prior[1] - prior[3] * decay
+    if len(o.priors):
+        last = first + len(o.priors) - 1
+        shape = math.exp(point[last]) / (2 if o.kind == STUDENT_T else 1)
+        value += _log_rising(o.levels, shape)
+        # The gradient only guides proposals, so a difference will do.
+        rise = _log_rising(o.levels, shape * 1.001) - _log_rising(o.levels, shape / 1.001)
+        gradient[last] += rise / (2 * math.log(1.001))
+    if o.kind == STUDENT_T:
+        value -= o.levels[1, 0] * point[first]
+        gradient[first] -= o.levels[1, 0]
+    return value
+
+
+@inlined
+def _add_densities(
+    o: Observations, point: Floats, gradient: Floats, rows: Floats, start: int, stop: int
+) -> float:
+    count, first = rows.shape[1], len(o.basis)
+    log_shape = point[first + len(o.priors) - 1] if len(o.priors) else 0.0
+    shape = math.exp(log_shape)
+    precision = math.exp(-2 * point[first] - log_shape) if o.kind == STUDENT_T else 0.0
+    sums, by_shape, by_scale = splat(0.0), splat(0.0), splat(0.0)
+    for at in range(start, stop, LANES):
+        linear, y, weight = load(rows, at), load(o.y, at), load(o.weight, at)
+        if o.kind == LOGISTIC:
+            soft, chance = _softplus(linear)
+            value, slope = y * linear - weight * soft, y - weight * chance
+        elif o.kind == PROBIT:
+            value, slope = _probit(linear, y, weight - y)
+        elif o.kind == POISSON:
+            mean = weight * math.exp(linear)
+            value, slope = y * linear - mean, y - mean
+        elif o.kind == NEGATIVE_BINOMIAL:
+            soft, chance = _softplus(linear - log_shape)
+            trials = y + shape * weight
+            value, slope = y * linear - trials * soft, y - trials * chance
+            by_shape += trials * chance - shape * weight * soft
+        else:
+            pull = (y - linear) * weight * precision
+            soft = _log1p(pull * (y - linear))
+            value, slope = (
+                -0.5 * (shape + 1) * soft,
+                (shape + 1) * pull / (1.0 + pull * (y - linear)),
+            )
+            by_scale += slope * (y - linear)
+            by_shape += 0.5 * (slope * (y - linear) - shape * soft)
+        value += load(o.constant, at)
+        store(rows, VALUE * count + at, value)
+        store(rows, SLOPE * count + at, slope)
+        sums += value
+    if len(o.priors):
+        gradient[first] += total(by_scale)
+        gradient[first + len(o.priors) - 1] += total(by_shape)
+    return total(sums)
+
+
+@inner
+def _add_chunk(
+    o: Observations, point: Floats, gradient: Floats, rows: Floats, start: int, sloped: bool
+) -> float:
+    count = rows.shape[1]
+    stop = min(start + CHUNK, count)
+    for at in range(start, stop, LANES):
+        store(rows, at, load(o.offset, at))
+    for coordinate in range(len(o.basis)):
+        factor, line = point[coordinate], coordinate * count
+        for at in range(start, stop, LANES):
+            store(rows, at, load(rows, at) + factor * load(o.basis, line + at))
+    value = _add_densities(o, point, gradient, rows, start, stop)
+    for coordinate in range(len(o.basis) if sloped else 0):
+        even, odd, line = splat(0.0), splat(0.0), coordinate * count
+        for at in range(start, stop, 2 * LANES):
+            even += load(rows, SLOPE * count + at) * load(o.basis, line + at)
+            odd += load(rows, SLOPE * count + at + LANES) * load(o.basis, line + at + LANES)
+        gradient[coordinate] += total(even + odd)
+    return value
+
+
+@inlined
+def log_likelihood(o: Observations, point: Floats, gradient: Floats, rows: Floats) -> float:
+    """Also fills `gradient`, and the (3, row) `rows`."""
+    value, sloped = _start(o, point, gradient), np.bool_(True)  # a literal would compile a copy
+    for start in range(0, rows.shape[1], CHUNK):
+        value += _add_chunk(o, point, gradient, rows, start, sloped)
+    return value
+
+
+@entry
+def log_likelihoods(
+    o: Observations, points: Floats, values: Floats, gradients: Floats, rows: Floats, sloped: bool
+) -> None:
+    """At many points, in one pass over the basis. Points take turns at the (any, 3, row) `rows`."""
+    for which in range(len(points)):
+        values[which] = _start(o, points[which], gradients[which])
+    for start in range(0, rows.shape[2], CHUNK):
+        for which in range(len(points)):
+            own = rows[which % len(rows)]
+            values[which] += _add_chunk(o, points[which], gradients[which], own, start, sloped)
