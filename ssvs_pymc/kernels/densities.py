@@ -7,6 +7,7 @@ parameters. The priors of those parameters count as part of the likelihood.
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
