@@ -24,6 +24,7 @@ type Size = tuple[float, float] | None
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # for the user's own text
 LONGEST_LABEL = 36
 ERROR_BARS = 2  # Monte Carlo errors either side
+ERROR_LABEL = f"±{ERROR_BARS} Monte Carlo errors"
 
 
 def _matching(pattern: str, names: Sequence[str], filter_vars: str | None) -> Bools:
@@ -89,7 +90,7 @@ def setting(name: Any) -> Any:
     return rcParams[name]
 
 
-def tint(colour: Any, strength: float) -> tuple[float, ...]:
+def tint(colour: Any, strength: float) -> Any:
     """The colour thinned with the style's background, so that dark styles work too."""
     from matplotlib.colors import to_rgb
 
@@ -97,7 +98,7 @@ def tint(colour: Any, strength: float) -> tuple[float, ...]:
     return tuple(strength * own + (1 - strength) * ground)
 
 
-def ink(strength: float = 1.0) -> tuple[float, ...]:
+def ink(strength: float = 1.0) -> Any:
     return tint(setting("text.color"), strength)
 
 
@@ -112,7 +113,7 @@ def label_width(texts: Sequence[str]) -> float:
     return 0.6 * max(map(len, texts))
 
 
-def rows_size(texts: Sequence[str], width: float = 33, margin: float = 7) -> tuple[float, float]:
+def rows_size(texts: Sequence[str], width: float, margin: float = 7) -> tuple[float, float]:
     """The size in ems of a figure with one labelled row for each text."""
     return width + label_width(texts), margin + 1.45 * max(len(texts), 3)
 

@@ -1,6 +1,6 @@
 """Inclusion probabilities: where they ended, and how the chains got there."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,9 +26,11 @@ def _bars(ax: "Axes", fit: "Fit", shown: Ints) -> None:
     ax.barh(rows, pip, 0.7, color=["C0" if value > 0.5 else tint("C0", 0.45) for value in pip])
     ax.plot(fit.space.inclusion[shown], rows, "D", color="C1", ms=4, label="Prior", clip_on=False)
     if errors.any():
-        label = f"±{ERROR_BARS} Monte Carlo errors"
-        ax.errorbar(pip, rows, xerr=ERROR_BARS * errors, fmt="none", color=ink(), label=label)
+        bars = ERROR_BARS * errors
+        ax.errorbar(pip, rows, xerr=bars, fmt="none", color=ink(), label=canvas.ERROR_LABEL)
     ax.set_xlim(0, 1)
+    ax.tick_params(axis="y", pad=6)
+    canvas.right_column(ax, (f"{value:.2f}" for value in pip))
     canvas.legend(ax)
 
 
@@ -45,7 +47,7 @@ def _peaks(ax: "Axes", fit: "Fit", chosen: Ints) -> None:
             named.append(term)
     for term, text in zip(named, canvas.labels(names[term] for term in named), strict=True):
         offset, side = ((5, 0), "left") if term <= middle else ((-5, 0), "right")
-        style = PLAIN | {"ha": side, "va": "center", "size": "small"}
+        style: dict[str, Any] = PLAIN | {"ha": side, "va": "center", "size": "small"}
         ax.annotate(text, (term, pip[term]), offset, textcoords="offset points", **style)
     ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="Position of the term", ylabel="Inclusion probability", ylim=(-0.02, 1.04))
@@ -79,7 +81,7 @@ def plot_inclusion(
     elif kind == "bars":
         shown = canvas.first(chosen, max_terms)
         texts = canvas.labels(names[term] for term in shown)
-        (ax,) = canvas.new_axes(canvas.rows_size(texts), figsize, ax)
+        (ax,) = canvas.new_axes(canvas.rows_size(texts, width=36), figsize, ax)
         _bars(ax, fit, shown)
         canvas.label_rows(ax, texts)
         canvas.label_x(ax, PIP_LABEL, len(shown), len(chosen))
@@ -101,9 +103,7 @@ def plot_running_inclusion(
     The terms on which the chains differ most come first. The arguments are those of
     `plot_inclusion`.
     """
-    names, statistics = fit.space.terms.names, fit.idata.get("sample_stats")
-    conditional = None if statistics is None else statistics.get("inclusion_probability")
-    draws = (fit.idata["posterior"]["gamma"] if conditional is None else conditional).to_numpy()
+    names, draws = fit.space.terms.names, fit.inclusion_by_draw
     disagreement = np.ptp(draws.mean(axis=1, dtype=float), axis=0) + fit.models.pip_mcse
     order = canvas.descending(disagreement)
     shown = canvas.first(
@@ -113,15 +113,16 @@ def plot_running_inclusion(
     at = np.unique(np.linspace(1, length, POINTS_A_LINE).astype(int))
     running = draws[..., shown].cumsum(axis=1, dtype=float)[:, at - 1] / at[:, None]
     titles = [names[term] for term in shown]
-    panels = canvas.small_multiples(
-        titles, "Draws", "Inclusion probability", figsize, sharex=True, sharey=True
-    )
+    panels = canvas.small_multiples(titles, "Draws", "Inclusion probability", figsize, sharex=True)
     for panel, term, own in zip(panels, shown, running.T, strict=True):
         for chain, line in enumerate(panel.plot(at, own, lw=1.1)):
             line.set_label(f"Chain {chain}" if chains <= 8 else None)
         label = "Exact" if fit.exact else "All chains"
         panel.axhline(fit.models.pip[term], color=ink(), lw=0.8, ls="--", label=label)
-    panels[0].set(xlim=(0, length), ylim=(-0.03, 1.03), yticks=[0, 0.5, 1])
+        settled = np.append(own[len(own) // 20 :], fit.models.pip[term])
+        panel.set_ylim(max(settled.min() - 0.03, -0.002), min(settled.max() + 0.03, 1.002))
+        panel.locator_params(axis="y", nbins=3, steps=[1, 2, 5, 10])
+    panels[0].set_xlim(0, length)
     panels[0].locator_params(axis="x", nbins=3)
     canvas.legend(panels[0], columns=5 if len(panels) > 2 else 3, whole_figure=True)
     return canvas.collection(*panels)
