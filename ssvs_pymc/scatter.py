@@ -75,7 +75,7 @@ def block_scatter(rows: "Rows", part: slice = slice(None)) -> Scatter:
     shift = _shift(rows, part)
     if _is_thin(rows):
         shift[:-1] = 0.0  # it would fill X in; a large mean is then one more weak direction
-    block = (_sparse_shifted if _is_thin(rows) else _dense_shifted)(rows, part, shift)
+    block: Any = (_sparse_shifted if _is_thin(rows) else _dense_shifted)(rows, part, shift)
     if rows.weights is None:
         return _centred(block, shift, block.shape[0], 0.0)
     root = np.sqrt(rows.weights[part])

@@ -240,11 +240,14 @@ def test_the_predictors_are_not_copied(million):
 
 
 def test_nothing_after_the_first_pass_grows_with_the_rows(million):
-    regression = ssvs.Regression.from_arrays(*million)
+    def peak(count):
+        regression = ssvs.Regression.from_arrays(*(values[:count] for values in million))
 
-    def analyse():
-        fit = regression.with_priors(ssvs.GPrior()).sample(200, chains=2, **QUIET)
-        return repr(regression), repr(fit), fit.summary(), fit.top_models()
+        def analyse():
+            fit = regression.with_priors(ssvs.GPrior()).sample(200, chains=2, cores=1, **QUIET)
+            return repr(regression), repr(fit), fit.summary(), fit.top_models()
 
-    analyse()
-    assert peak_bytes(analyse) < 4 * len(million[1])
+        analyse()
+        return peak_bytes(analyse)
+
+    assert peak(10**6) - peak(10**5) < 10**6  # a byte a row

@@ -94,55 +94,102 @@ def fill(
     return X
 
 
-def expand(
-    terms: Sequence[Term],
-    is_plain: Sequence[bool],
-    plain: Floats,
-    fitted: Mapping[Atom, tuple[Variable, np.ndarray]],
-) -> tuple[Floats, Terms, list[int], list[Block]]:
-    """X, its terms, the places of the plain columns, and the blocks of the other terms."""
-    if not fitted:
-        structure = Terms.one_column_each([term[0].text for term in terms])
-        return plain, structure, list(range(len(terms))), []
-    variables, data = zip(*fitted.values(), strict=True)
-    positions = {frozenset(term): position for position, term in enumerate(terms)}
-    parts = {atom: part for part, atom in enumerate(fitted)}
-    blocks: dict[int, Block] = {}
-    labels = {position: [term[0].text] for position, term in enumerate(terms)}
-    built = 0
-    for position, term in enumerate(terms):
-        if not is_plain[position]:
+class Layout:
+    """Where each term's columns stand in X, for variables fitted on `count` rows.
+
+    Attributes
+    ----------
+    terms : with the columns that are left.
+    places : of the plain columns, which are the terms that have no block.
+    blocks : by the position of their term.
+    """
+
+    def __init__(
+        self,
+        terms: Sequence[Term],
+        is_plain: Sequence[bool],
+        fitted: Mapping[Atom, tuple[Variable, np.ndarray]],
+        count: int,
+    ) -> None:
+        self.variables = [variable for variable, _ in fitted.values()]
+        self._data = [data for _, data in fitted.values()]
+        self.blocks: dict[int, Block] = {}
+        names = [term[0].text for term in terms]
+        if not fitted:
+            self.terms, self.places = Terms.one_column_each(names), list(range(len(terms)))
+            return
+        positions = {frozenset(term): position for position, term in enumerate(terms)}
+        parts = {atom: part for part, atom in enumerate(fitted)}
+        labels, built = [[name] for name in names], 0
+        for position, term in enumerate(terms):
+            if is_plain[position]:
+                continue
             # Contrasts suffice where the term without this factor is in the model.
             every = [len(term) > 1 and frozenset(term) - {atom} not in positions for atom in term]
-            blocks[position], labels[position] = _block([parts[a] for a in term], every, variables)
-            built += 8 * len(plain) * blocks[position].width
+            block, labels[position] = _block([parts[a] for a in term], every, self.variables)
+            self.blocks[position], names[position] = block, block.name
+            built += 8 * count * block.width
             if built > MAX_BUILT_BYTES:
                 raise ValueError(
                     f"Factors, bases and interactions would take at least {built / 1e9:,.1f} GB, "
                     f"over the limit of {MAX_BUILT_BYTES / 1e9:g} GB. Use fewer of them, or give "
                     "a sparse matrix to from_arrays."
                 )
-    names = tuple(blocks[i].name if i in blocks else term[0].text for i, term in enumerate(terms))
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"Two terms would both be named {listed(twice)}. Rename the column.")
-    parents = tuple(_parents(term, positions) for term in terms)
+        if twice := [name for name, times in Counter(names).items() if times > 1]:
+            raise ValueError(f"Two terms would both be named {listed(twice)}. Rename the column.")
+        self._arrange(tuple(names), labels, tuple(_parents(term, positions) for term in terms))
 
-    def laid_out() -> tuple[Floats, Terms, list[int], list[Block]]:
-        widths = [len(columns) for columns in labels.values()]
-        starts = np.cumsum([0, *widths]).tolist()
-        for position, block in blocks.items():
+    def _arrange(
+        self, names: tuple[str, ...], labels: list[list[str]], parents: tuple[tuple[int, ...], ...]
+    ) -> None:
+        widths = list(map(len, labels))
+        starts = np.cumsum([0, *widths[:-1]]).tolist()
+        for position, block in self.blocks.items():
             block.start = starts[position]
-        places = [starts[position] for position in labels if position not in blocks]
-        columns = tuple(column for columns in labels.values() for column in columns)
-        structure = Terms(names, columns, np.repeat(np.arange(len(terms)), widths), parents)
-        others = list(blocks.values())
-        return fill(plain, places, others, variables, data), structure, places, others
+        self.places = [start for at, start in enumerate(starts) if at not in self.blocks]
+        columns = tuple(column for own in labels for column in own)
+        self.terms = Terms(names, columns, np.repeat(np.arange(len(names)), widths), parents)
 
-    layout = laid_out()
-    if _drop_aliased(layout[0], layout[1], blocks, labels, variables, data):
-        del layout  # frees the first X before the second is built
-        return laid_out()
-    return layout
+    def matrix(self, plain: Floats) -> Floats:
+        """X for the rows that the variables were fitted on."""
+        return fill(plain, self.places, list(self.blocks.values()), self.variables, self._data)
+
+    def drop_aliased(self, X: Floats) -> Ints | None:
+        """Take out the columns that are aliased in X.
+
+        Returns where each new column stood in X, with -1 for one of zeros; None if all stay.
+        """
+        if not self.blocks:
+            return None
+        terms, changed, dropped = self.terms, False, {}
+        columns = np.split(np.arange(X.shape[1]), np.cumsum(terms.widths)[:-1])
+        labels = [[terms.columns[column] for column in own] for own in columns]
+        sources = list(columns)
+        for position, block in self.blocks.items():
+            first = self.variables[block.parts[0]]
+            dummies = first.levels is not None and first.contrasts is None
+            if len(block.parts) == 1 and (block.width == 1 or dummies):
+                continue
+            own = columns[position]
+            ancestors = np.concatenate([own[:0], *(columns[t] for t in terms.ancestors(position))])
+            keep = independent(X, ancestors, own)
+            if keep.all():
+                continue
+            changed, kept = True, np.flatnonzero(keep)
+            # Columns that sum to one lose a column as any factor does, which needs no remark.
+            only_last = keep[:-1].all() and np.allclose(X[:99, own].sum(axis=1), 1)
+            if keep.any() and not only_last:
+                dropped[block.name] = [terms.columns[column] for column in own[~keep]]
+            block.picks = [block.picks[i] for i in kept]
+            labels[position] = [labels[position][i] for i in kept] or labels[position][:1]
+            sources[position] = own[keep] if keep.any() else np.array([-1])
+            if (cells := block.cell_of_row(self.variables, self._data)) is not None:
+                block.cells = np.unique(cells).tolist()
+        warn_of_dropped(dropped)
+        if not changed:
+            return None
+        self._arrange(terms.names, labels, terms.parents)
+        return np.concatenate(sources)
 
 
 def _block(
@@ -168,38 +215,3 @@ def _parents(term: Term, positions: Mapping[frozenset[Atom], int]) -> tuple[int,
             if subset in positions and not any(subset < parent for parent in found):
                 found.append(subset)
     return tuple(sorted(positions[parent] for parent in found))
-
-
-def _drop_aliased(
-    X: Floats,
-    terms: Terms,
-    blocks: Mapping[int, Block],
-    labels: dict[int, list[str]],
-    variables: Sequence[Variable],
-    data: Data,
-) -> bool:
-    """Take aliased columns out of `blocks` and `labels`, and tell whether there were any."""
-    columns = np.split(np.arange(X.shape[1]), np.cumsum(terms.widths)[:-1])
-    changed, dropped = False, {}
-    for position, block in blocks.items():
-        first = variables[block.parts[0]]
-        dummies = first.levels is not None and first.contrasts is None
-        if len(block.parts) == 1 and (block.width == 1 or dummies):
-            continue
-        own = columns[position]
-        ancestors = np.concatenate([own[:0], *(columns[t] for t in terms.ancestors(position))])
-        keep = independent(X, ancestors, own)
-        if keep.all():
-            continue
-        changed = True
-        # Columns that sum to one lose a column as any factor does, which needs no remark.
-        routine = (~keep).sum() == 1 and keep[:-1].all() and np.allclose(X[:99, own].sum(axis=1), 1)
-        if keep.any() and not routine:
-            dropped[block.name] = [labels[position][i] for i in np.flatnonzero(~keep)]
-        kept = np.flatnonzero(keep)
-        block.picks = [block.picks[i] for i in kept]
-        labels[position] = [labels[position][i] for i in kept] or labels[position][:1]
-        if (cells := block.cell_of_row(variables, data)) is not None:
-            block.cells = np.unique(cells).tolist()
-    warn_of_dropped(dropped)
-    return changed

@@ -10,14 +10,24 @@ import numpy as np
 
 from ssvs_pymc.arrays import Bools, Ints
 from ssvs_pymc.design import saving
+from ssvs_pymc.design.digest import Digest
 from ssvs_pymc.design.formula import FormulaEncoder, fit_formula
 from ssvs_pymc.design.leakage import giveaways
 from ssvs_pymc.design.matrix import MatrixEncoder, fit_matrix
 from ssvs_pymc.design.outcome import Outcome
+from ssvs_pymc.design.partitioned import reduce_formula, reduce_matrix
+from ssvs_pymc.design.partitions import is_dask
 from ssvs_pymc.design.rows import Rows, counted
 from ssvs_pymc.design.screening import constants_and_copies
 from ssvs_pymc.messages import DataWarning, listed, unknown_name, warn
+from ssvs_pymc.scatter import Scatter, scatter
 from ssvs_pymc.terms import Terms
+
+NEEDS_ROWS = (
+    "This needs the fitted rows, but a regression on Dask data keeps only their means and "
+    "cross-products. Fit data.compute(), or a sample of the rows that fits in memory. "
+    "Prediction works if you pass it rows."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,19 +36,39 @@ class Design:
 
     Attributes
     ----------
-    rows : the fitted rows.
+    data : the fitted rows or, if they were never in memory together, only their scatter.
     terms : named as the user wrote them, without backticks.
     constant : (term,) the terms whose columns are constant, which no model should hold. A term
         that adds nothing to its ancestors is one of them, with one column of zeros.
     formula : None for arrays.
     """
 
-    rows: Rows = field(repr=False)
+    data: Rows | Scatter = field(repr=False)
     terms: Terms
     constant: Bools
     formula: str | None
     outcome: Outcome = field(repr=False)
     encoder: FormulaEncoder | MatrixEncoder = field(repr=False)
+
+    @property
+    def has_rows(self) -> bool:
+        return isinstance(self.data, Rows)
+
+    @property
+    def rows(self) -> Rows:
+        """The fitted rows, for whatever can't do without them."""
+        if not isinstance(self.data, Rows):
+            raise ValueError(NEEDS_ROWS)
+        return self.data
+
+    @property
+    def count(self) -> int:
+        """The number of fitted rows."""
+        return len(self.data.index) if isinstance(self.data, Rows) else self.data.count
+
+    @cached_property
+    def scatter(self) -> Scatter:
+        return scatter(self.data) if isinstance(self.data, Rows) else self.data
 
     @property
     def response(self) -> str:
@@ -98,25 +128,27 @@ class Design:
         return positions
 
     def to_json(self) -> str:
-        """Everything but `rows` and the user's own functions."""
-        names = [part.name for part in fields(self) if part.name != "rows"]
+        """Everything but `data` and the user's own functions."""
+        names = [part.name for part in fields(self) if part.name != "data"]
         return saving.dumps({name: getattr(self, name) for name in names})
 
     @classmethod
-    def from_json(cls, text: str, rows: Rows, context: Mapping[str, Any] | None = None) -> "Design":
+    def from_json(
+        cls, text: str, data: Rows | Scatter, context: Mapping[str, Any] | None = None
+    ) -> "Design":
         """Restore a design. Neither this nor `encode` runs code that the text's author chose.
 
         Parameters
         ----------
         text : str
             From `to_json`.
-        rows : Rows
-            The fitted rows.
+        data : Rows or Scatter
+            The fitted rows, or their scatter.
         context : mapping, optional
             Functions that the formula may call beyond the allow-list, by the names that it uses.
             The text decides what they are called with, so never pass a whole namespace.
         """
-        return saving.loads(text, context or {}, partial(cls, rows=rows))
+        return saving.loads(text, context or {}, partial(cls, data=data))
 
 
 def _spelling(name: str) -> tuple[str, ...]:
@@ -140,7 +172,7 @@ def from_formula(
     ----------
     formula : str
         Such as ``"np.log(y) ~ . - id + a:b"``. The intercept is always there.
-    data : data frame or dict of columns
+    data : data frame, Dask DataFrame or dict of columns
     weights, offset, trials : str, array or number, optional
         A column named here is left out of ``.``. Rows of zero weight or trials are dropped.
     missing : {"raise", "drop"}
@@ -150,6 +182,10 @@ def from_formula(
         The caller's functions and variables.
     """
     given = {"weights": weights, "offset": offset, "trials": trials}
+    _check_options(data, missing, response_kind)
+    if is_dask(data):
+        reduced = reduce_formula(formula, data, given, missing, context or {})
+        return _screened(*reduced, formula)
     parts = fit_formula(formula, data, given, missing, response_kind, context or {})
     return _screened(*parts, formula)
 
@@ -169,7 +205,7 @@ def from_arrays(
 
     Parameters
     ----------
-    X : array, sparse matrix or numeric data frame
+    X : array, sparse matrix or numeric data frame, in memory or in Dask
         With no intercept column. Floats are copied only if rows or columns must be dropped.
     y : array
     groups : mapping, optional
@@ -178,18 +214,32 @@ def from_arrays(
         As in `from_formula`.
     """
     given = {"weights": weights, "offset": offset, "trials": trials}
+    _check_options(X, missing, response_kind)
+    if is_dask(X):
+        return _screened(*reduce_matrix(X, y, groups, given, missing), None)
     return _screened(*fit_matrix(X, y, groups, given, missing, response_kind), None)
 
 
+def _check_options(data: Any, missing: str, response_kind: str) -> None:
+    if missing not in ("raise", "drop"):
+        raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}.")
+    if is_dask(data) and response_kind != "real":
+        raise ValueError(
+            "Dask data take the Gaussian likelihood only: the others read every row at every "
+            "step. Pass data.compute(), or a sample of the rows that fits in memory."
+        )
+
+
 def _screened(
-    rows: Rows,
+    data: Rows | Digest,
     terms: Terms,
     outcome: Outcome,
     encoder: FormulaEncoder | MatrixEncoder,
     formula: str | None,
 ) -> Design:
     """The design, after naming the predictors that are constant, copies or giveaways."""
-    flat, copies = constants_and_copies(rows.X)
+    rows = data if isinstance(data, Rows) else data.sample
+    flat, copies = constants_and_copies(data.X if isinstance(data, Rows) else data.stand_ins())
     constant = np.bincount(terms.term_of_column[~flat], minlength=len(terms)) == 0
     if constant.any():
         nested = any(terms.parents[term] for term in np.flatnonzero(constant))
@@ -207,7 +257,8 @@ def _screened(
             "derived from the response, leave it out, or it will hide every other effect.",
             DataWarning,
         )
-    return Design(rows, terms, constant, formula, outcome, encoder)
+    kept = data if isinstance(data, Rows) else data.scatter
+    return Design(kept, terms, constant, formula, outcome, encoder)
 
 
 def _warn_of_copies(copies: list[Ints], terms: Terms) -> None:

@@ -106,6 +106,25 @@ class Expression:
             )
         return self._run(self._interpreter(table, slice(None)), table)
 
+    @property
+    def may_learn(self) -> bool:
+        """Whether fitting may keep something that depends on all rows, such as a mean or knots."""
+        for node in ast.walk(ast.parse(self.code or "0", mode="eval")):
+            if isinstance(node, ast.Call) and (name := ast.unparse(node.func)) != "C":
+                function = FUNCTIONS.get(name)
+                if function is None or hasattr(function, "__is_stateful_transform__"):
+                    return True
+            elif isinstance(node, ast.Attribute | ast.Subscript) and _reads_a_column(
+                ast.unparse(node)
+            ):
+                return True
+        return False
+
+    @property
+    def keeps_summaries(self) -> bool:
+        """Whether fitting kept a summary of a column, such as x.sum(), as a constant."""
+        return any(map(_reads_a_column, self.memory.constants))
+
     def is_given(self, table: Table) -> bool:
         """Whether the table holds the values themselves."""
         return self.code is None or self.name in table
@@ -150,6 +169,10 @@ class Expression:
             except (AssertionError, IndexError, ValueError):
                 return False
         return True
+
+
+def _reads_a_column(code: str) -> bool:
+    return _COLUMN.format("") in code
 
 
 def _cells(values: Any) -> np.ndarray:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssvs_pymc.design.blocks import Block, expand, fill
+from ssvs_pymc.arrays import Floats
+from ssvs_pymc.design.blocks import Block, Layout, fill
 from ssvs_pymc.design.expression import Expression
-from ssvs_pymc.design.outcome import Outcome, named_columns, read_extras, rows_to_fit
-from ssvs_pymc.design.rows import Gaps, Matrix, Rows
+from ssvs_pymc.design.outcome import Extras, Outcome, named_columns, read_extras, usable_rows
+from ssvs_pymc.design.rows import Gaps, Matrix, Rows, Tally
 from ssvs_pymc.design.syntax import Atom, Parser, Term, single_atom, split
 from ssvs_pymc.design.table import Table, as_column, as_row, is_table, refuse_totals
 from ssvs_pymc.design.values import absent
@@ -112,8 +113,82 @@ def _parse(
     return response, terms, written
 
 
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """A formula as read against a table's columns, before anything is fitted.
+
+    Attributes
+    ----------
+    is_plain, plain : which terms are numeric columns as they stand, and their names.
+    expressions : of the atoms of the other terms.
+    """
+
+    response: Expression
+    terms: list[Term]
+    is_plain: list[bool]
+    plain: list[str]
+    expressions: dict[Atom, Expression]
+
+    @classmethod
+    def parse(
+        cls, formula: str, table: Table, given: Mapping[str, Any], context: Mapping[str, Any]
+    ) -> "Formula":
+        response, terms, written = _parse(formula, table, named_columns(given), context)
+        numeric = table.numeric_names()
+        is_plain = [len(term) == 1 and term[0].text in numeric for term in terms]
+        plain = [term[0].text for term, flag in zip(terms, is_plain, strict=True) if flag]
+        expressions = {
+            atom: written.get(atom) or Expression(atom.text, [atom.text])
+            for term, flag in zip(terms, is_plain, strict=True)
+            if not flag
+            for atom in term
+        }
+        return cls(response, terms, is_plain, plain, expressions)
+
+    @classmethod
+    def of_columns(cls, response: str, names: list[str]) -> "Formula":
+        terms: list[Term] = [(Atom(name),) for name in names]
+        return cls(Expression(response, [response]), terms, [True] * len(names), names, {})
+
+    @property
+    def computed(self) -> list[Expression]:
+        """The response and every variable."""
+        return [self.response, *self.expressions.values()]
+
+    @property
+    def predictors(self) -> list[str]:
+        """The columns that the terms read, in the order of their first use."""
+        atoms = (atom for term in self.terms for atom in term)
+        read = (self.expressions[a].columns if a in self.expressions else [a.text] for a in atoms)
+        return list(dict.fromkeys(name for names in read for name in names))
+
+    def sift(
+        self, table: Table, plain: Floats, given: Mapping[str, Any], *, labelled: bool
+    ) -> tuple[Floats, Extras, Tally]:
+        """Take the unusable rows out of the table, of its `plain` columns and of the extras."""
+        extras = read_extras(given, table, table.index, labelled=labelled)
+        keep, tally = usable_rows(_gaps(table, self.plain, plain, self.computed), extras, given)
+        if not keep.all():
+            table.keep_rows(keep)
+            plain, extras = plain[keep], {role: values[keep] for role, values in extras.items()}
+        return plain, extras, tally
+
+    def layout(self, table: Table, context: Mapping[str, Any]) -> Layout:
+        fitted = {a: Variable.fit(each, table, context) for a, each in self.expressions.items()}
+        return Layout(self.terms, self.is_plain, fitted, len(table))
+
+    def encoder(self, layout: Layout, names: Sequence[str]) -> FormulaEncoder:
+        """`names` are all the table's columns."""
+        used = self.predictors
+        wanted = set(used)
+        order = used if used == [name for name in names if name in wanted] else None
+        places = dict(zip(self.plain, layout.places, strict=True))
+        blocks = list(layout.blocks.values())
+        return FormulaEncoder(self.response, places, layout.variables, blocks, order)
+
+
 def fit_formula(
-    formula: str,
+    text: str,
     data: Any,
     given: Mapping[str, Any],
     missing: str,
@@ -121,43 +196,19 @@ def fit_formula(
     context: Mapping[str, Any],
 ) -> tuple[Rows, Terms, Outcome, FormulaEncoder]:
     table = Table(data)
-    response, terms, written = _parse(formula, table, named_columns(given), context)
-    numeric = table.numeric_names()
-    is_plain = [len(term) == 1 and term[0].text in numeric for term in terms]
-    names = [term[0].text for term, flag in zip(terms, is_plain, strict=True) if flag]
-    expressions = {
-        atom: written.get(atom) or Expression(atom.text, [atom.text])
-        for term, flag in zip(terms, is_plain, strict=True)
-        if not flag
-        for atom in term
-    }
-
-    plain = table.matrix(names)
+    formula = Formula.parse(text, table, given, context)
+    plain = table.matrix(formula.plain)
     refuse_totals(plain, table.index)
-    extras = read_extras(given, table, table.index, labelled=isinstance(data, pd.DataFrame))
-    gaps = _gaps(table, names, plain, [response, *expressions.values()])
-    keep = rows_to_fit(gaps, extras, given, missing)
-    if not keep.all():
-        table.keep_rows(keep)
-        plain, extras = plain[keep], {role: values[keep] for role, values in extras.items()}
+    labelled = isinstance(data, pd.DataFrame)
+    plain, extras, tally = formula.sift(table, plain, given, labelled=labelled)
+    tally.enforce(missing)
 
-    y = single_column(response.fit(table, context), response, table)
+    y = single_column(formula.response.fit(table, context), formula.response, table)
     outcome = Outcome.fit(y, kind, given)
-    fitted = {atom: Variable.fit(each, table, context) for atom, each in expressions.items()}
-    X, structure, places, blocks = expand(terms, is_plain, plain, fitted)
-
-    used = list(
-        dict.fromkeys(
-            name
-            for term in terms
-            for atom in term
-            for name in (expressions[atom].columns if atom in expressions else [atom.text])
-        )
-    )
-    wanted = set(used)
-    order = used if used == [name for name in table.names if name in wanted] else None
-    variables = [variable for variable, _ in fitted.values()]
-    encoder = FormulaEncoder(
-        response, dict(zip(names, places, strict=True)), variables, blocks, order
-    )
-    return outcome.fitted_rows(X, y, extras), structure, outcome, encoder
+    layout = formula.layout(table, context)
+    X = layout.matrix(plain)
+    if layout.drop_aliased(X) is not None:
+        del X  # frees the first before the second is built
+        X = layout.matrix(plain)
+    encoder = formula.encoder(layout, table.names)
+    return outcome.fitted_rows(X, y, extras), layout.terms, outcome, encoder

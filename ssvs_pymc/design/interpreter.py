@@ -148,7 +148,7 @@ class Interpreter:
                     raise NameError(name=name)
                 start = self.context[root] if root in self.context else scope[root]
                 self.objects[name] = reduce(getattr, attributes, start)
-                self.memory.foreign.append(name)
+                self.memory.foreign = list(dict.fromkeys([*self.memory.foreign, name]))
         if name in FUNCTIONS and name not in self.memory.foreign:
             return FUNCTIONS[name]
         if name not in self.objects:

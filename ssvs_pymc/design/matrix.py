@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from ssvs_pymc.design.aliasing import independent, warn_of_dropped
-from ssvs_pymc.design.outcome import Outcome, named_columns, read_extras, rows_to_fit
+from ssvs_pymc.design.outcome import Outcome, named_columns, read_extras, usable_rows
 from ssvs_pymc.design.rows import Gaps, Matrix, Rows, counted
 from ssvs_pymc.design.table import Table, as_column, as_row, column_name, is_table, refuse_totals
 from ssvs_pymc.design.values import absent, holds_labels
@@ -46,7 +46,7 @@ class MatrixEncoder:
             if y is None and response and outcome.name in table:
                 y = table[outcome.name]
         else:
-            X = _as_matrix(new, one_row=len(self.names) > 1)
+            X = as_matrix(new, one_row=len(self.names) > 1)
             index = pd.RangeIndex(X.shape[0])
         if X.shape[1] != len(self.names):
             raise ValueError(
@@ -66,11 +66,11 @@ class MatrixEncoder:
         return outcome.rows(X if self.kept is None else X[:, self.kept], column, extras, index)
 
 
-def _default_names(width: int) -> list[str]:
+def default_names(width: int) -> list[str]:
     return [f"x{column}" for column in range(width)]
 
 
-def _as_matrix(X: Any, *, one_row: bool = False) -> Matrix:
+def as_matrix(X: Any, *, one_row: bool = False) -> Matrix:
     """X as floats in two dimensions, copied only if its type or layout needs it."""
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(float), np.nan)
@@ -91,11 +91,11 @@ def _as_matrix(X: Any, *, one_row: bool = False) -> Matrix:
         return X.astype(np.float64)
     if X.dtype.kind == "c":
         raise ValueError("X holds complex numbers. Give real and imaginary parts as columns.")
-    names = _default_names(X.shape[1])
+    names = default_names(X.shape[1])
     return Table(pd.DataFrame(X, columns=names)).matrix(names)
 
 
-def _from_table(table: Table, taken: Sequence[str]) -> tuple[Matrix, list[str]]:
+def numeric_predictors(table: Table, taken: Sequence[str]) -> list[str]:
     names, numeric = table.predictors(taken), table.numeric_names()
     table.check_headers(names)
     for name in names:
@@ -104,9 +104,12 @@ def _from_table(table: Table, taken: Sequence[str]) -> tuple[Matrix, list[str]]:
                 f"Column {name!r} holds labels, and from_arrays takes only numbers. Use a "
                 "formula such as 'y ~ .', which makes it a factor, or pass its dummies as a group."
             )
-    X = table.matrix(names)
-    refuse_totals(X, table.index)
-    return X, names
+    return names
+
+
+def response_name(y: Any) -> str:
+    label = getattr(y, "name", None)
+    return "y" if label in (None, "") else str(label)
 
 
 def fit_matrix(
@@ -122,34 +125,37 @@ def fit_matrix(
     labelled = isinstance(X, pd.DataFrame)
     table = Table(X) if is_table(X) else None
     if table is not None:
-        (X, names), index = _from_table(table, named_columns(given)), table.index
+        names, index = numeric_predictors(table, named_columns(given)), table.index
+        X = table.matrix(names)
+        refuse_totals(X, index)
     else:
-        X = _as_matrix(X)
-        names, index = _default_names(X.shape[1]), pd.RangeIndex(X.shape[0])
+        X = as_matrix(X)
+        names, index = default_names(X.shape[1]), pd.RangeIndex(X.shape[0])
     if not names:
         raise ValueError("X has no columns, so there is no predictor to choose from.")
-    label = getattr(y, "name", None)
-    response = as_column(y, "y" if label in (None, "") else str(label), index, labelled=labelled)
+    response = as_column(y, response_name(y), index, labelled=labelled)
     extras = read_extras(given, table, index, labelled=labelled)
 
     gaps = Gaps(index)
     gaps.add(str(response.name), absent(response))
     gaps.add_matrix(names, X)
-    keep = rows_to_fit(gaps, extras, given, missing)
+    keep, tally = usable_rows(gaps, extras, given)
+    tally.enforce(missing)
     if not keep.all():
         X, response = X[keep], response[keep]
         extras = {role: values[keep] for role, values in extras.items()}
 
-    terms, kept = Terms.one_column_each(names), None
-    if groups is not None:
-        terms, kept = _without_aliased(X, _grouped(names, groups, table.names if table else names))
+    terms = grouped(names, groups, table.names if table else names)
+    terms, kept = without_aliased(X, terms)
     outcome = Outcome.fit(response, kind, given)
     rows = outcome.fitted_rows(X if kept is None else X[:, kept], response, extras)
     return rows, terms, outcome, MatrixEncoder(names, table is not None, kept)
 
 
-def _grouped(names: list[str], groups: Mapping[Any, Any], as_given: list[str]) -> Terms:
+def grouped(names: list[str], groups: Mapping[Any, Any] | None, as_given: list[str]) -> Terms:
     """Terms in the order of their first columns. A column in no group is a term of its own."""
+    if groups is None:
+        return Terms.one_column_each(names)
     if not isinstance(groups, Mapping):
         raise TypeError("groups must map names to columns, as in {'region': [0, 1, 2]}.")
     known = set(names)
@@ -181,7 +187,10 @@ def _grouped(names: list[str], groups: Mapping[Any, Any], as_given: list[str]) -
     return Terms(tuple(positions), tuple(names), np.array(term_of_column), ((),) * len(positions))
 
 
-def _without_aliased(X: Matrix, terms: Terms) -> tuple[Terms, list[int] | None]:
+def without_aliased(X: Matrix, terms: Terms) -> tuple[Terms, list[int] | None]:
+    """The terms less their aliased columns, and the columns kept if any were dropped."""
+    if len(terms) == len(terms.columns):
+        return terms, None
     keep = np.ones(len(terms.columns), dtype=bool)
     dropped = {}
     by_term = np.split(np.argsort(terms.term_of_column, kind="stable"), np.cumsum(terms.widths))

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ssvs_pymc.arrays import Bools, Floats
-from ssvs_pymc.design.rows import Gaps, Matrix, Rows, counted, located
+from ssvs_pymc.design.rows import Gaps, Matrix, Rows, Tally, located
 from ssvs_pymc.design.table import Table, as_column, column_name
 from ssvs_pymc.design.values import as_codes, as_numbers, holds_labels, label_of, levels_of
-from ssvs_pymc.messages import DataWarning, listed, warn
+from ssvs_pymc.messages import listed
 
 type Extras = dict[str, Floats]  # whichever of "weights", "offset" and "trials" there are
 
@@ -39,21 +39,15 @@ def read_extras(
     return extras
 
 
-def rows_to_fit(gaps: Gaps, extras: Extras, given: Mapping[str, Any], missing: str) -> Bools:
-    """The rows that are complete and carry information."""
+def usable_rows(gaps: Gaps, extras: Extras, given: Mapping[str, Any]) -> tuple[Bools, Tally]:
+    """The rows that are complete and carry information, and a tally of the others."""
     gaps.add_vectors({_title(role, given): values for role, values in extras.items()})
-    keep = gaps.complete_rows(missing)
+    keep, tally = ~gaps.rows, gaps.tally()
     for role in ("weights", "trials"):
         if role in extras and (void := keep & (extras[role] == 0)).any():
-            warn(
-                f"Dropped {counted(int(void.sum()), 'row')} with zero {role}, "
-                "which say nothing about the response.",
-                DataWarning,
-            )
+            tally.void[role] = int(void.sum())
             keep &= ~void
-    if (usable := int(keep.sum())) < 2:
-        raise ValueError(f"There is too little to fit: {counted(usable, 'usable row')}.")
-    return keep
+    return keep, tally
 
 
 def _title(role: str, given: Mapping[str, Any]) -> str:

@@ -1,7 +1,8 @@
 """Numeric rows, and the one policy on rows that lack a value."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -51,11 +52,81 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def first_row(rows: Bools, index: pd.Index) -> str:
+    return f"row {index[[int(rows.argmax())]].tolist()[0]!r}"
+
+
+def _located(count: int, first: str) -> str:
+    return first if count == 1 else f"{count:,} rows (the first is {first})"
+
+
 def located(rows: Bools, index: pd.Index) -> str:
     """Say how many rows are marked, and which is the first."""
-    first = index[[int(rows.argmax())]].tolist()[0]
-    count = int(rows.sum())
-    return f"row {first!r}" if count == 1 else f"{count:,} rows (the first is row {first!r})"
+    return _located(int(rows.sum()), first_row(rows, index))
+
+
+@dataclass
+class Tally:
+    """The rows that can't be fitted, and why. The tallies of parts add up to that of the whole.
+
+    Attributes
+    ----------
+    incomplete, first : how many rows hold a missing or infinite value, and the first that does.
+    gaps : the number of such values in each column that has any.
+    blank : whether the incomplete rows hold no value at all.
+    void : the number of complete rows with zero weights, and with zero trials.
+    """
+
+    rows: int = 0
+    incomplete: int = 0
+    first: str = ""
+    gaps: Counter[str] = field(default_factory=Counter)
+    blank: bool = True
+    void: Counter[str] = field(default_factory=Counter)
+
+    def __add__(self, later: "Tally") -> "Tally":
+        return Tally(
+            self.rows + later.rows,
+            self.incomplete + later.incomplete,
+            self.first or later.first,
+            self.gaps + later.gaps,
+            self.blank and later.blank,
+            self.void + later.void,
+        )
+
+    def refuse_gaps(self, remedy: str) -> None:
+        if self.gaps:
+            cause = " Those rows are empty." if self.blank and len(self.gaps) > 1 else ""
+            raise ValueError(
+                f"Missing or infinite values in {listed(self.gaps)}, "
+                f"at {_located(self.incomplete, self.first)}.{cause} {remedy}"
+            )
+
+    def enforce(self, missing: str) -> None:
+        """Refuse the rows that can't be fitted, or say that they are dropped."""
+        if not self.rows:
+            raise ValueError("The data have no rows.")
+        if empty := [name for name, count in self.gaps.items() if count == self.rows]:
+            raise ValueError(
+                f"Every value of {listed(empty)} is missing or infinite. "
+                "Leave empty columns out of the model."
+            )
+        if missing == "raise":
+            self.refuse_gaps("Fill them in, or pass missing='drop' to leave those rows out.")
+        if self.gaps:
+            warn(
+                f"Dropped {self.incomplete:,} of {self.rows:,} rows for missing or infinite "
+                f"values in {listed(self.gaps)}.",
+                DataWarning,
+            )
+        for role, count in self.void.items():
+            warn(
+                f"Dropped {counted(count, 'row')} with zero {role}, "
+                "which say nothing about the response.",
+                DataWarning,
+            )
+        if (usable := self.rows - self.incomplete - self.void.total()) < 2:
+            raise ValueError(f"There is too little to fit: {counted(usable, 'usable row')}.")
 
 
 class Gaps:
@@ -96,35 +167,13 @@ class Gaps:
         for column in np.flatnonzero(~np.isfinite(sums)).tolist():
             self.add(names[column], ~np.isfinite(dense(X[:, column : column + 1])[:, 0]))
 
-    def _refuse(self, remedy: str) -> None:
-        if self.counts:
-            blank = not self.some_complete and min(self.counts.values()) == self.rows.sum()
-            cause = " Those rows are empty." if blank and len(self.counts) > 1 else ""
-            raise ValueError(
-                f"Missing or infinite values in {listed(self.counts)}, "
-                f"at {located(self.rows, self.index)}.{cause} {remedy}"
-            )
+    def tally(self) -> Tally:
+        if not self.counts:
+            return Tally(len(self.rows))
+        count, first = int(self.rows.sum()), first_row(self.rows, self.index)
+        blank = not self.some_complete and min(self.counts.values()) == count
+        return Tally(len(self.rows), count, first, Counter(self.counts), blank)
 
     def refuse_in_new_rows(self) -> None:
-        self._refuse("Fill them in or leave those rows out: prediction never drops a row.")
-
-    def complete_rows(self, missing: str) -> Bools:
-        """The rows to fit, under the policy `missing`."""
-        if missing not in ("raise", "drop"):
-            raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}.")
-        if not len(self.rows):
-            raise ValueError("The data have no rows.")
-        if empty := [name for name, count in self.counts.items() if count == len(self.rows)]:
-            raise ValueError(
-                f"Every value of {listed(empty)} is missing or infinite. "
-                "Leave empty columns out of the model."
-            )
-        if missing == "raise":
-            self._refuse("Fill them in, or pass missing='drop' to leave those rows out.")
-        if self.counts:
-            warn(
-                f"Dropped {self.rows.sum():,} of {len(self.rows):,} rows for missing or infinite "
-                f"values in {listed(self.counts)}.",
-                DataWarning,
-            )
-        return ~self.rows
+        remedy = "Fill them in or leave those rows out: prediction never drops a row."
+        self.tally().refuse_gaps(remedy)

@@ -39,9 +39,9 @@ class Table:
     """Columns by name. The user's frame is neither copied nor changed."""
 
     def __init__(self, data: Any) -> None:
-        self._frame = _as_pandas(data)
-        self.index = self._frame.index
-        self.names = [column_name(label) for label in self._frame.columns.tolist()]
+        self.frame = _as_pandas(data)
+        self.index = self.frame.index
+        self.names = [column_name(label) for label in self.frame.columns.tolist()]
         self._positions = {name: position for position, name in enumerate(self.names)}
         self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
         self._added: dict[str, pd.Series] = {}
@@ -55,7 +55,7 @@ class Table:
     def __getitem__(self, name: str) -> pd.Series:
         if name in self._added:
             return self._added[name]
-        return self._frame.iloc[:, self.position(name)].rename(name)
+        return self.frame.iloc[:, self.position(name)].rename(name)
 
     def add(self, name: str, values: pd.Series) -> None:
         self._added[name] = values.rename(name)
@@ -68,18 +68,18 @@ class Table:
         return self._positions[name]
 
     def keep_rows(self, rows: np.ndarray) -> None:
-        self._frame = self._frame[rows]
+        self.frame = self.frame[rows]
         self._added = {name: values[rows] for name, values in self._added.items()}
-        self.index = self._frame.index
+        self.index = self.frame.index
 
     def numeric_names(self) -> set[str]:
-        dtypes = self._frame.dtypes.tolist()
+        dtypes = self.frame.dtypes.tolist()
         return {name for name, dtype in zip(self.names, dtypes, strict=True) if is_numeric(dtype)}
 
     def matrix(self, names: Sequence[str]) -> Floats:
         """The named columns as numbers, read as one block where their dtypes allow."""
         if names and self.numeric_names().issuperset(names):
-            block = self._frame.iloc[:, [self.position(name) for name in names]]
+            block = self.frame.iloc[:, [self.position(name) for name in names]]
             # A huge frame is shared where pandas can, as an array would be.
             return block.to_numpy(np.float64, copy=block.size < _COPIED_CELLS)
         X = np.empty((len(self), len(names)), order="F")
@@ -104,7 +104,7 @@ class Table:
                         f"The header {name[:50]!r} was read as one name: "
                         f"read the file with sep={separator!r}."
                     )
-        top = self._frame.head(20).reset_index(allow_duplicates=True).to_numpy(dtype=object)
+        top = self.frame.head(20).reset_index(allow_duplicates=True).to_numpy(dtype=object)
         if any(isinstance(cell, str) and cell.strip() == wanted for cell in top.flat):
             return (
                 "That name is among the first rows, so the file has title rows above its header: "
@@ -121,7 +121,7 @@ class Table:
             if name in taken:
                 continue
             if _NO_HEADER.fullmatch(name):
-                values = self._frame.iloc[:, position].dropna()
+                values = self.frame.iloc[:, position].dropna()
                 if values.empty:
                     continue
                 if position == 0 and _numbers_the_rows(values):

@@ -20,6 +20,7 @@ from ssvs_pymc.design.values import (
     as_predictor,
     check_undeclared_factor,
     holds_labels,
+    is_numeric,
     label_of,
     levels_of,
 )
@@ -117,6 +118,15 @@ class Variable:
         if every_level or len(self.levels) == 1:
             return data == position
         return data == position + 1 if self.contrasts is None else self.contrasts[data, position]
+
+
+def labels_in(expression: Expression, table: Table) -> pd.Series | None:
+    """A fitted expression's values, if they may be a factor's labels."""
+    values = expression.evaluate(table)
+    if _basis(values, expression, table) is not None:
+        return None
+    column = single_column(values, expression, table)
+    return column if isinstance(values, Declared) or not is_numeric(column.dtype) else None
 
 
 def single_column(values: Any, expression: Expression, table: Table) -> pd.Series:
