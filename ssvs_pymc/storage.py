@@ -26,6 +26,7 @@ from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.reduction import Reduction
 from ssvs_pymc.regression import Regression
+from ssvs_pymc.scatter import Scatter
 from ssvs_pymc.terms import Terms
 from ssvs_pymc.trees import VERSION
 from ssvs_pymc.workers import core_count
@@ -113,7 +114,10 @@ def _own_group(fit: Fit) -> xr.Dataset:
             "settings": json.dumps(settings, default=float),
         }
         variables |= _variables("prior", _fields(settled))
-        variables |= _variables("rows", _row_arrays(regression.design.rows))
+        if regression.design.has_rows:
+            variables |= _variables("rows", _row_arrays(regression.design.rows))
+        else:
+            variables |= _variables("scatter", _fields(regression.design.scatter))
     if fit.exact is not None:
         names = ("pip", "sizes", "log_marginal", "top")
         variables |= _variables("exact", {name: getattr(fit.exact, name) for name in names})
@@ -142,10 +146,11 @@ def _regression(
     saved: xr.DataTree, space: ModelSpace, context: Mapping[str, Any] | None
 ) -> Regression:
     settings = json.loads(saved.attrs["settings"])
-    rows = _rows(_arrays("rows", saved), len(space.terms.columns))
+    rows, scatter = _arrays("rows", saved), _arrays("scatter", saved)
+    data = Scatter(**scatter) if scatter else _rows(rows, len(space.terms.columns))
     settled = _RECORDS[settings["prior_kind"]](**_arrays("prior", saved))
     return Regression._restore(
-        Design.from_json(saved.attrs["design"], rows, context),
+        Design.from_json(saved.attrs["design"], data, context),
         space,
         settled,
         likelihood=settings["likelihood"],
