@@ -134,6 +134,12 @@ class _Search:
             return False
         return self.exact is None or self.exact_probability(frozenset(members)) >= self.coverage
 
+    def _is_promising(self, seed: int, terms: Ints) -> bool:
+        if self._suffices([seed]):
+            return True
+        close = self.correlations.between(seed, terms) >= min(self.min_correlation, DUPLICATE)
+        return bool(self.frequency @ self._covered(terms[close]) >= self.least_share)
+
     def _grown(self, seed: int, candidates: Ints, bar: float) -> list[int]:
         """The members, or none if the seed's correlated neighbours cannot reach the coverage."""
         members = [seed]
@@ -161,6 +167,7 @@ class _Search:
         order = np.argsort(-pip, kind="stable")
         # A set of m terms holds one with at least 1 / m of its probability.
         seeds = order[pip[order] >= self.coverage / self.max_terms].tolist()
+        seeds = [seed for seed in seeds if self._is_promising(seed, order)]
         # Tight sets come first, or a likely term would take a member from a set of near copies.
         bars = [bar for bar in TIGHT if bar > self.min_correlation]
         for bar, seed in product([*bars, self.min_correlation], seeds):
