@@ -164,7 +164,7 @@ class _Search:
 
     def sets(self) -> Iterator[list[int]]:
         pip, unused = self.models.pip, self.models.space.free.copy()
-        order = np.argsort(-pip, kind="stable")
+        order = np.flatnonzero(unused)[np.argsort(-pip[unused], kind="stable")]
         # A set of m terms holds one with at least 1 / m of its probability.
         seeds = order[pip[order] >= self.coverage / self.max_terms].tolist()
         seeds = [seed for seed in seeds if self._is_promising(seed, order)]
