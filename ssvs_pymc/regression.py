@@ -29,7 +29,6 @@ from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.reduction import Reduction
 from ssvs_pymc.sampling import sample_chains
-from ssvs_pymc.scatter import scatter
 from ssvs_pymc.sensitivity import sensitivity
 from ssvs_pymc.steps import RegressionBlock
 from ssvs_pymc.tipping import tipping_points
@@ -53,7 +52,7 @@ def _require_prior(name: str, value: Any, kind: type, example: str) -> None:
 
 def _reduce(design: designs.Design, likelihood: str, always: Bools, never: Bools) -> Reduction:
     if likelihood == "gaussian":
-        return Reduction(scatter(design.rows), design.terms, always, never)
+        return Reduction(design.scatter, design.terms, always, never)
     return LinkReduction(design.rows, design.terms, always, never, likelihood_named(likelihood))
 
 
@@ -71,7 +70,7 @@ class Regression:
     Parameters
     ----------
     formula : such as ``"y ~ ."`` or ``"np.log(y) ~ a * b + bs(x, df=4)"``.
-    data : a pandas or polars data frame, or a dict of columns.
+    data : a pandas, polars or Dask data frame, or a dict of columns.
     likelihood : "gaussian"; "student_t", which resists outliers; "logistic" or "probit", for two
         outcomes or for successes out of `trials`; "poisson" or "negative_binomial", for counts.
     prior : on the coefficients; by default `GeorgeMcCulloch()`, which needs no tuning.
@@ -299,7 +298,8 @@ class Regression:
         return self._fit(chained, {"method": "exact", "random_seed": str(seed)}, exact)
 
     def _fit(self, draws: Draws, settings: dict[str, Any], exact: Exact | None = None) -> Fit:
-        idata = to_tree(draws, self.design.terms, self.design.rows.y)
+        y = self.design.rows.y if self.design.has_rows else None
+        idata = to_tree(draws, self.design.terms, y)
         idata["posterior"].attrs.update(settings)
         return Fit(idata, self.posterior.space, self, exact)
 
@@ -323,7 +323,7 @@ class Regression:
         design, space = self.design, self.posterior.space
         lines = [
             f"Regression {design.formula or f'{design.response} ~ X'}",
-            f"  data:        {len(design.rows.index):,} rows, {len(design.terms):,} terms, "
+            f"  data:        {design.count:,} rows, {len(design.terms):,} terms, "
             f"{len(design.terms.columns):,} coefficients",
             f"  likelihood:  {self.likelihood}",
             f"  prior:       {self.prior!r}",

@@ -67,7 +67,7 @@ def _usual_model_priors(regression: "Regression") -> list[ModelPrior]:
     """Common choices on both sides of the default. They keep the user's `max_size`."""
     most = vars(regression.model_prior).get("max_size")
     count = int(regression.posterior.space.counted.sum())
-    if count > MANY_TERMS or 2 * count > len(regression.design.rows.index):
+    if count > MANY_TERMS or 2 * count > regression.design.count:
         shares = (min(size / count, 0.5) for size in (2, 10))
         return [Bernoulli(float(f"{share:.2g}"), max_size=most) for share in shares]
     usual = BetaBinomial(1, 1), Bernoulli(0.5), Bernoulli(0.2)

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 
 from ssvs_pymc.arrays import Floats, Ints
 from ssvs_pymc.plots import canvas
@@ -22,8 +21,9 @@ FULL_AREA = 90.0  # in square points
 
 def _predictor_sds(fit: "Fit", columns: Ints) -> Floats:
     assert fit.regression is not None
-    X = fit.regression.design.rows.X[:, columns]
-    return (X.toarray() if sparse.issparse(X) else X).std(axis=0, ddof=1)
+    scatter = fit.regression.design.scatter
+    spare_weight = scatter.total_weight * (1 - 1 / scatter.count)
+    return np.linalg.norm(scatter.factor[:, columns], axis=0) / np.sqrt(spare_weight)
 
 
 def plot_coefficients(
