@@ -170,20 +170,7 @@ class ModelPosterior:
     def compare_families(
         self, families: Any, prior: Any = None, within: str | None = None
     ) -> pd.DataFrame:
-        """Compare exclusive families of models.
-
-        Parameters
-        ----------
-        families : maps each name to an expression of `has` and `size`, a list of models (each a
-            list of term names), or a function that takes one model's gamma and returns a bool.
-        prior : over the families: their mass under the model prior (None), "uniform", or weights.
-        within : the prior inside each family: the model prior (None) or "uniform".
-
-        Returns
-        -------
-        DataFrame by family with `prior`, `posterior`, `log_evidence`, its `mcse`, and `kind`:
-        "exact", "estimate", "upper bound" or "unreliable".
-        """
+        """See `Fit.compare_families`."""
         return self._evidences.compare(families, prior, within)
 
     @cached_property

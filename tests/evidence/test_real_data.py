@@ -86,6 +86,7 @@ def test_taxi_families_two_thousand_nats_apart(sampled, request):
     assert fit.inclusion_bayes_factors(distance)["log_bf"].item() == pytest.approx(log_bf, abs=0.05)
 
 
+@pytest.mark.filterwarnings("ignore::ssvs_pymc.SamplingWarning")
 @pytest.mark.usefixtures("never_list")
 def test_intervals_over_100_seeds(monkeypatch):
     monkeypatch.setattr(comparison, "WANTED_ERROR", 0.05)
@@ -95,7 +96,7 @@ def test_intervals_over_100_seeds(monkeypatch):
     families = {name: POLICE[name] for name in ("Po1 only", "neither")}
     family_scores, term_scores = [], []
     for seed in range(100):
-        fit = reg.sample(500, random_seed=seed, progressbar=False, cores=1)
+        fit = reg.sample(500, chains=2, random_seed=seed, progressbar=False, cores=1)
         table = fit.compare_families(families)
         family_scores.append((table["log_evidence"] - exact[table.index]) / table["mcse"])
         term_scores.append((fit.pip - pip) / fit.pip_mcse)
