@@ -1,49 +1,32 @@
 """`BinaryGibbs`: the package's step of `pm.sample`."""
 
-import hashlib
-import pickle
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
-from pymc.distributions.custom import CustomDistRV
 from pymc.step_methods import STEP_METHODS, BlockedStep
 from pymc.step_methods.compound import Competence, StepMethodState
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
-from pytensor.compile import SharedVariable
-from pytensor.graph.traversal import graph_inputs
-from pytensor.tensor.random.type import RandomType
 
 from ssvs_pymc.chain import Draws
 from ssvs_pymc.declaration.custom import Tensor
 from ssvs_pymc.messages import listed
 from ssvs_pymc.steps.regression import RegressionBlock, RegressionUpdate
+from ssvs_pymc.steps.slab import SlabUpdate
+from ssvs_pymc.steps.slab_block import SlabBlock
 from ssvs_pymc.steps.sweep import Sweep
-from ssvs_pymc.steps.update import Update
+from ssvs_pymc.steps.update import Update, data_digest
 
 
-def _is_own_indicator(variable: Tensor) -> bool:
-    return (
-        isinstance(variable.owner.op, CustomDistRV)
-        and hasattr(variable.tag, "ssvs_block")
-        and variable.dtype == "int8"
-    )
+def _is_own(variable: Tensor) -> bool:
+    """Whether this package declared the variable, and can sample it in the model as it is now."""
+    indicator = hasattr(variable.tag, "ssvs_block") and variable.dtype == "int8"
+    return bool(indicator or RegressionBlock.of(variable) or SlabBlock.of(variable))
 
 
-def _is_binary(variable: Tensor) -> bool:
-    operation = variable.owner.op
-    return isinstance(operation, pm.Bernoulli) or _is_own_indicator(variable)
-
-
-def _data_digest(model: pm.Model) -> list[bytes]:
-    """Changes with `pm.set_data`."""
-    data = [
-        own.get_value(borrow=True)
-        for own in graph_inputs(model.basic_RVs + model.potentials)
-        if isinstance(own, SharedVariable) and not isinstance(own.type, RandomType)
-    ]
-    return [hashlib.sha256(pickle.dumps(own, protocol=4)).digest() for own in data]
+def _takes(variable: Tensor) -> bool:
+    return _is_own(variable) or isinstance(variable.owner.op, pm.Bernoulli)
 
 
 class BinaryGibbs(BlockedStep):
@@ -89,11 +72,11 @@ class BinaryGibbs(BlockedStep):
         self.model = model = pm.modelcontext(model)
         self.collapsed, self.options = collapsed, compile_kwargs or {}
         if vars is None:
-            chosen = [own for own in model.free_RVs if self._takes(own)] or model.free_RVs
+            chosen = [own for own in model.free_RVs if _takes(own)] or model.free_RVs
         else:
             values = get_value_vars_from_user_vars(vars, model)
             chosen = [model.values_to_rvs[value] for value in dict.fromkeys(values)]
-        if foreign := [own.name for own in chosen if not self._takes(own)]:
+        if foreign := [own.name for own in chosen if not _takes(own)]:
             raise ValueError(
                 f"BinaryGibbs cannot sample {listed(foreign)}: it takes Bernoulli variables, and "
                 "those that spike_slab or a Regression declares. Leave the others out, and "
@@ -111,33 +94,45 @@ class BinaryGibbs(BlockedStep):
         self.setup_chain(get_random_generator(rng), 0, 1000)
 
     @staticmethod
-    def _takes(variable: Tensor) -> bool:
-        return bool(RegressionBlock.of(variable)) or _is_binary(variable)
-
-    @staticmethod
     def competence(var: Any, has_grad: bool) -> Competence:
-        own = RegressionBlock.of(var) or _is_own_indicator(var)
-        return Competence.IDEAL if own else Competence.INCOMPATIBLE
+        return Competence.IDEAL if _is_own(var) else Competence.INCOMPATIBLE
 
     def _arrange(self, point: Draws | None) -> None:
-        model, self._digest = self.model, _data_digest(self.model)
-        blocks = dict.fromkeys(filter(None, map(RegressionBlock.of, self.chosen)))
-        self.updates: list[Update] = [
-            RegressionUpdate(own, model, self.collapsed) for own in blocks
-        ]
+        model, self._digest = self.model, data_digest(self.model)
+        blocks = dict.fromkeys(RegressionBlock.of(own) or SlabBlock.of(own) for own in self.chosen)
+        self.updates: list[Update] = []
+        for block in blocks:
+            if isinstance(block, RegressionBlock):
+                self.updates.append(RegressionUpdate(block, model, self.collapsed))
+            elif block and model[block.carrier] in model.free_RVs:
+                self._require_joint_moves(block)
+                point = point or model.initial_point(0)
+                self.updates.append(SlabUpdate(block, model, point, self.options))
         taken = {value for update in self.updates for value in update.values}
         rest = [value for own in self.chosen if (value := model.rvs_to_values[own]) not in taken]
-        if rest:
+        # Given the other arrays, each is simpler. Scalars share a sweep, to compile only once.
+        groups = [[own] for own in rest if own.ndim] + [[own for own in rest if not own.ndim]]
+        for group in filter(None, groups):
             point = point or model.initial_point(0)
-            # Given the other arrays, each is simpler. Scalars share a sweep, to compile only once.
-            groups = [[own] for own in rest if own.ndim] + [[own for own in rest if not own.ndim]]
-            self.updates += [Sweep(model, group, point, self.options) for group in groups if group]
+            self.updates.append(Sweep(model, group, point, self.options))
+
+    def _require_joint_moves(self, block: SlabBlock) -> None:
+        if self.model[block.gamma] not in self.model.free_RVs:
+            raise ValueError(
+                f"{block.gamma!r} is observed, which leaves BinaryGibbs nothing to select. "
+                "Fix it with pm.do instead."
+            )
+        if not self.collapsed:
+            raise ValueError(
+                "collapsed=False is for a Regression's model as it was declared. For the like on "
+                f"{block.name!r}, name pm.BinaryGibbsMetropolis and pm.NUTS as the steps."
+            )
 
     def _shapes(self) -> dict[str, tuple[int, ...]]:
         return {name: shape for own in self.updates for name, shape in own.statistics.items()}
 
     def _follow_data(self) -> None:
-        if _data_digest(self.model) != self._digest:  # data can decide what depends on what
+        if data_digest(self.model) != self._digest:  # data can decide what depends on what
             self._arrange(None)
             self.setup_chain(self.rng, 0, 1000)
         if any(list(own) != self.stats_dtypes_shapes[n][1] for n, own in self._shapes().items()):

@@ -10,22 +10,20 @@ from pymc.logprob.utils import CheckParameterValue
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.basic import Alloc, MakeVector, ScalarFromTensor
+from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.math import All, Sum
 
 from ssvs_pymc.declaration.custom import Tensor
 
 
-def _operation(tensor: Tensor) -> object:
+def operation_of(tensor: Tensor) -> object:
+    """What made the tensor; for an elementwise operation, the scalar one."""
     operation = tensor.owner.op if tensor.owner else None
-    return (
-        getattr(operation, "scalar_op", operation)
-        if isinstance(operation, pt.elemwise.Elemwise)
-        else operation
-    )
+    return operation.scalar_op if isinstance(operation, Elemwise) else operation
 
 
 def _requirements(condition: Tensor) -> Iterator[Tensor]:
-    if isinstance(_operation(condition), ScalarFromTensor | All | MakeVector):
+    if isinstance(operation_of(condition), ScalarFromTensor | All | MakeVector):
         for part in condition.owner.inputs:
             yield from _requirements(part)
     else:
@@ -34,7 +32,7 @@ def _requirements(condition: Tensor) -> Iterator[Tensor]:
 
 def _unchecked(density: Tensor, checks: list[Tensor]) -> Tensor:
     """Move parameter checks to `checks`, element by element. As one test they tie all together."""
-    operation = _operation(density)
+    operation = operation_of(density)
     if isinstance(operation, CheckParameterValue):
         for condition in density.owner.inputs[1:]:
             checks.extend(_requirements(condition))
@@ -49,7 +47,7 @@ def _summands(density: Tensor, indicators: list[Tensor]) -> list[Tensor]:
     """Tensors whose elements add up to those of `density`, but for what no indicator changes."""
     if set(indicators).isdisjoint(ancestors([density])):
         return []
-    operation = _operation(density)
+    operation = operation_of(density)
     scalar = not density.ndim and isinstance(operation, ps.Add | ps.Sub | ps.Neg | ps.Mul)
     if not (scalar or isinstance(operation, Sum)):
         return [density]

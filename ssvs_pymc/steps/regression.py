@@ -10,6 +10,8 @@ from pytensor.graph.traversal import ancestors
 
 from ssvs_pymc.chain import DEFAULT_TUNE, Draws
 from ssvs_pymc.posterior import Posterior
+from ssvs_pymc.priors.scales import Scales
+from ssvs_pymc.steps.slab_block import MOST_COLUMNS, SlabBlock
 from ssvs_pymc.steps.update import Update
 from ssvs_pymc.trees import STATISTICS
 
@@ -31,6 +33,12 @@ class RegressionBlock:
         block = cls(model, tuple(model.free_RVs), posterior, tuple(model.observed_RVs))
         for variable in model.free_RVs:
             variable.tag.ssvs_block = block
+        # For when a user adds to the model. Under other priors gamma is swept like any Bernoulli.
+        settled: Any = getattr(posterior, "prior", None), getattr(posterior, "reduction", None)
+        independent = isinstance(settled[0], Scales) and settled[0].correlation is None
+        if independent and len(posterior.space.terms.columns) <= MOST_COLUMNS:
+            carrier = "beta_slab" if settled[0].is_point_mass else "beta"
+            SlabBlock("beta", "gamma", carrier, posterior.space, lambda _: settled).attach(model)
 
     @classmethod
     def of(cls, variable: Any) -> "RegressionBlock | None":

@@ -52,8 +52,8 @@ def _flat(density: Tensor) -> Tensor:
 class _Graph:
     """Builds the sweep. An indicator flips where its log odds of doing so exceed its noise."""
 
-    def __init__(self, model: pm.Model, values: list[Tensor], point: Draws, mode: Any) -> None:
-        self.values, self.terms, self.mode = values, factors(model, values), mode
+    def __init__(self, model: pm.Model, values: list[Tensor], point: Draws) -> None:
+        self.values, self.terms = values, factors(model, values)
         self.dependence = Dependence(self.terms, values, model.value_vars, point)
         self.count = self.dependence.count
         self.shapes = [point[value.name].shape for value in values]
@@ -196,8 +196,7 @@ class _Graph:
     def _scan(self, turn: Any, sequences: list[Tensor], carried: list[Tensor]) -> Tensor:
         """The last result of every turn; the others are carried from turn to turn."""
         sequences = [pt.as_tensor(own) for own in sequences]
-        options = {"mode": self.mode, "return_updates": False}
-        return pytensor.scan(turn, sequences, [*carried, None], **options)[-1]
+        return pytensor.scan(turn, sequences, [*carried, None], return_updates=False)[-1]
 
 
 class Sweep(Update):
@@ -206,7 +205,7 @@ class Sweep(Update):
     def __init__(self, model: pm.Model, values: list[Tensor], point: Draws, options: Any) -> None:
         self.values, self.inputs, self.options = values, model.value_vars, options
         self.statistics = {inclusion_statistic(own.name): point[own.name].shape for own in values}
-        self.graph = _Graph(model, values, point, options.get("mode"))
+        self.graph = _Graph(model, values, point)
         self._compile(running_sums=True)
 
     def _compile(self, running_sums: bool) -> None:

@@ -1,10 +1,15 @@
 """What `BinaryGibbs` asks of each of its parts."""
 
+import hashlib
+import pickle
 from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 import pymc as pm
+from pytensor.compile import SharedVariable
+from pytensor.graph.traversal import graph_inputs
+from pytensor.tensor.random.type import RandomType
 
 from ssvs_pymc.chain import Draws
 from ssvs_pymc.declaration.custom import Tensor
@@ -48,3 +53,13 @@ def compiled(inputs: list[Tensor], outputs: list[Tensor], options: dict[str, Any
 def arguments(values: list[Tensor], point: Draws) -> list[np.ndarray]:
     """Other steps may hand on a variable in another dtype, or as a bare number."""
     return [np.asarray(point[value.name], dtype=value.dtype) for value in values]
+
+
+def data_digest(model: pm.Model) -> list[bytes]:
+    """Changes with `pm.set_data`."""
+    data = [
+        own.get_value(borrow=True)
+        for own in graph_inputs(model.basic_RVs + model.potentials)
+        if isinstance(own, SharedVariable) and not isinstance(own.type, RandomType)
+    ]
+    return [hashlib.sha256(pickle.dumps(own, protocol=4)).digest() for own in data]

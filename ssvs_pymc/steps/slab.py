@@ -1,0 +1,195 @@
+"""Moves of one block's indicators and coefficients, within any differentiable model."""
+
+import math
+from collections import deque
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from scipy.special import logit
+
+from ssvs_pymc.arrays import Floats
+from ssvs_pymc.chain import Draws, kernel_rules
+from ssvs_pymc.steps.conditional import Conditional
+from ssvs_pymc.steps.ridge import Probe, ridge
+from ssvs_pymc.steps.slab_block import Coordinates, SlabBlock
+from ssvs_pymc.steps.update import Update, arguments, compiled, inclusion_statistic
+from ssvs_pymc.surrogate import Evaluate, Expansion, Mover, Surrogate
+
+EVALUATION_COST = 60e3  # counted nanoseconds, mostly Python's
+PROBES = 3
+MOVES_A_DRAW = 2, 32  # at least, and at most
+
+
+class Visit(NamedTuple):
+    z: Floats
+    gamma: np.ndarray
+    given: list[np.ndarray]
+
+
+class SlabUpdate(Update):
+    """A `Mover` on the model's own density, with the companions following along a `ridge`."""
+
+    def __init__(self, block: SlabBlock, model: pm.Model, point: Draws, options: Any) -> None:
+        prior, reduction = block.settle(model)
+        self.space, self.first_column = block.space, reduction.first_column
+        self.point_mass, self.spare_sd = prior.is_point_mass, reduction.typical_coefficients
+        self.coordinates = Coordinates(prior, reduction)
+        self.values = [model.rvs_to_values[model[name]] for name in (block.gamma, block.carrier)]
+        self.statistics = {inclusion_statistic(block.gamma): (len(self.space.terms),)}
+        self.conditional = Conditional(block, self.coordinates, model, point, options)
+        self.inputs = model.value_vars
+        inclusion, scale = block.hyperparameters(model)
+        self.has_inclusion, self.hyperparameters = inclusion is not None, None
+        if inclusion is not None or scale is not None:
+            tensors = [pt.as_tensor(1.0 if own is None else own) for own in (inclusion, scale)]
+            self.hyperparameters = compiled(
+                self.inputs, model.replace_rvs_by_values(tensors), options
+            )
+        self.start(np.random.default_rng(0), 0, 0)
+        self._use(np.eye(self.conditional.count))
+        self.mover.move(lambda x: (0.0, x))  # compiles, before any worker process starts
+
+    def start(self, rng: np.random.Generator, tune: int, draws: int) -> None:
+        self.rng, self.tune, self.steps, self.next_fit = rng, tune, 0, 0
+        self.hold_from, self.moves = tune, MOVES_A_DRAW[0]
+        count = self.conditional.count
+        self.follow, self.centre = (
+            np.zeros((self.conditional.ends[-1] - count, count)),
+            np.zeros(count),
+        )
+        self.visits: deque[Visit] = deque(maxlen=100)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "mover"}
+
+    def _use(self, curvature: Floats) -> None:
+        spike, identity = self.coordinates.spike, np.eye(len(curvature))
+        expansion = Expansion(self.centre, 0 * self.centre, curvature + 1e-3 * identity)
+        surrogate = Surrogate(expansion, identity, spike, np.ones_like(spike))
+        rules = kernel_rules(self.space, self.first_column)
+        self.mover = Mover(surrogate, self.space, rules, self.rng)
+        self.excesses: list[float] = []
+
+    def _visit(self, point: Draws) -> Visit:
+        gamma, beta = (point[value.name] for value in self.values)
+        if self.point_mass:
+            beta = beta * gamma[self.space.terms.term_of_column]
+        z = self.conditional.position(self.coordinates.of(beta), point)
+        return Visit(z, gamma.astype(np.int8), self.conditional.given(point))
+
+    def _move(self, start: Visit, count: int) -> tuple[Visit, Floats, float]:
+        """The new state, the inclusion estimates, and the gain in log density."""
+        mover, follow, function, width = (
+            self.mover,
+            self.follow,
+            self.conditional.function,
+            len(self.centre),
+        )
+        base = start.z[width:] - follow @ start.z[:width]  # what no move changes
+
+        def along(gamma: np.ndarray, offset: float) -> Evaluate:
+            def evaluate(x: Floats) -> tuple[float, Floats]:
+                density, gradient = function(
+                    np.concatenate([x, base + follow @ x]), gamma, *start.given
+                )
+                return float(density) - offset, gradient[:width] + gradient[width:] @ follow
+
+            return evaluate
+
+        at_centre, gradient = along(self.space.forced_in.astype(np.int8), 0.0)(self.centre)
+        offset = at_centre if math.isfinite(at_centre) else 0.0
+        mover.recentre(gradient if np.isfinite(gradient).all() else 0 * self.centre)
+        mover.place(start.gamma, start.z[:width], along(mover.current.gamma, offset))
+        before = mover.current.now.log_likelihood
+        inclusion = mover.move(along(mover.proposed.gamma, offset), count)
+        if self.steps < self.tune and not mover.ladder.now.rung:
+            self.excesses.append(mover.ladder.now.excess)
+        x = mover.coefficients()
+        end = Visit(np.concatenate([x, base + follow @ x]), mover.current.gamma.copy(), start.given)
+        return end, inclusion, mover.current.now.log_likelihood - before
+
+    def _refit(self, now: Visit) -> None:
+        recent = [*self.visits, now][len(self.visits) // 2 if self.steps < 200 else 0 :]
+        width, positions = len(self.centre), np.array([visit.z for visit in recent])
+
+        def probe(visit: Visit) -> Probe:
+            return Probe(
+                visit.z, lambda z: self.conditional.function(z, visit.gamma, *visit.given)[1]
+            )
+
+        def spreads() -> tuple[Floats, Floats]:
+            carried = positions[:, :width] @ self.follow.T
+            own = (positions[:, width:] - carried).std(axis=0)
+            return carried.std(axis=0), np.where(own > 0, own, 1.0)
+
+        probes = [probe(visit) for visit in recent[:: -max(len(recent) // PROBES, 8)][:PROBES]]
+        self.follow, curvature = ridge(probes, self.follow, spreads()[1])
+        self.centre = positions[:, :width].mean(axis=0)
+        self._use(curvature)
+        self.next_fit = 2 * self.steps + 4
+        # NUTS scales itself to the spread that it sees, but must sample given the coefficients.
+        # Where they carry a variable much further than that, they keep still for it to tune.
+        stretch = np.divide(*spreads()).max(initial=0)
+        if self.steps >= 50 and self.steps < self.hold_from and stretch > 3:
+            self.hold_from = min(self.hold_from, 100 if stretch > 30 else int(0.4 * self.tune))
+
+    def _adapt(self, final: bool) -> None:
+        self.mover.adapt(EVALUATION_COST, final)
+        if final:
+            if len(self.excesses) > 10:  # with the centre as their zero, steps are comparable
+                self.mover.refine(np.array(self.excesses))
+            ladder = self.mover.ladder
+            shares = np.diff(ladder.cumulative, prepend=0)
+            progress = float(shares @ (self.mover.acceptance / (1 + ladder.tethers)))
+            self.moves = int(np.clip(8 / max(progress, 1e-3), *MOVES_A_DRAW))
+
+    def _condition(self, point: Draws) -> None:
+        if self.hyperparameters is not None:
+            inclusion, scale = self.hyperparameters(*arguments(self.inputs, point))
+            self.mover.ladder.now.slab_scale = max(abs(scale.item()), 1e-100)
+            if self.has_inclusion:
+                self.mover.rules.log_odds[:] = logit(inclusion).clip(-700, 700) * self.space.free
+
+    def _check_start(self, start: Visit) -> None:
+        density = self.conditional.function(start.z, start.gamma, *start.given)[0]
+        if not np.isfinite(density + self.space.log_weight(start.gamma)):
+            raise ValueError(
+                "The model has no finite log density where the chain starts. model.debug() names "
+                "the term; give initvals, such as an intercept near the data."
+            )
+
+    @np.errstate(all="ignore")  # a proposal may overflow, and is then rejected
+    def step(self, point: Draws) -> tuple[Draws, Draws]:
+        now, tuning = self._visit(point), self.steps < self.tune
+        if not self.steps:
+            self._check_start(now)
+        refitting = self.steps == self.next_fit and (tuning or not self.steps)
+        if refitting:
+            self._refit(now)
+        self._condition(point)
+        gain = 0.0
+        for _ in range(3 * refitting):
+            now, _, gained = self._move(now, 16)
+            gain += gained
+            self._adapt(final=False)
+        if self.steps == self.tune or (tuning and self.steps % 16 == 15):
+            self._adapt(final=not tuning)
+        now, inclusion, gained = self._move(now, self.moves)
+        self.steps += 1
+        statistics = dict.fromkeys(self.statistics, inclusion)
+        if tuning:
+            self.visits.append(now)
+            if self.steps > self.hold_from and gain + gained < 5 + 4 * math.sqrt(now.gamma.sum()):
+                return {}, statistics
+        return self._values(now), statistics
+
+    def _values(self, visit: Visit) -> Draws:
+        beta = self.coordinates.coefficients(visit.z[: len(self.centre)])
+        if self.point_mass:
+            spare = self.rng.normal(0, self.spare_sd)
+            beta = np.where(visit.gamma[self.space.terms.term_of_column], beta, spare)
+        own = zip(self.values, (visit.gamma, beta), strict=True)
+        changed = {value.name: new.astype(value.dtype) for value, new in own}
+        return changed | self.conditional.companions_at(visit.z)
