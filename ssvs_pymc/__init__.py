@@ -4,6 +4,7 @@ from ssvs_pymc import evidence
 from ssvs_pymc.evidence import has, size
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.messages import DataWarning, SamplingWarning
+from ssvs_pymc.own_models import spike_slab
 from ssvs_pymc.plots import (
     plot_coefficients,
     plot_families,
@@ -52,4 +53,5 @@ __all__ = [
     "plot_running_inclusion",
     "plot_sensitivity",
     "size",
+    "spike_slab",
 ]

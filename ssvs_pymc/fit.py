@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ssvs_pymc import diagnostics, plots
 from ssvs_pymc.evidence.credible_sets import Correlations, credible_sets
@@ -18,10 +18,12 @@ from ssvs_pymc.evidence.posterior import ModelPosterior
 from ssvs_pymc.evidence.selection import selected, size_table
 from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.messages import listed
+from ssvs_pymc.own_models.reading import read_block, regression_of
 from ssvs_pymc.prediction import Predictor, draws_of_one_model
 from ssvs_pymc.priors.models import ModelPrior
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.report import as_html, as_text
+from ssvs_pymc.stored import Stored
 from ssvs_pymc.summary import coefficient_table
 from ssvs_pymc.terms import Terms
 from ssvs_pymc.trees import checked_gamma, to_tree
@@ -64,37 +66,32 @@ class Fit:
         return cls(to_tree({"gamma": values}, terms), model_prior.space(terms))
 
     @classmethod
-    def from_idata(cls, idata: xr.DataTree, model: Any) -> "Fit":
-        """The fit of ``idata = pm.sample(model=reg.model)``."""
-        regression = getattr(model, "regression", None)
-        if regression is None:
-            raise ValueError("model must be the model of a Regression.")
+    def from_idata(cls, idata: xr.DataTree, model: Any, name: str | None = None) -> "Fit":
+        """The fit of ``idata = pm.sample(model=model)``, for `Regression.model` or `spike_slab`.
+
+        `name` picks one of several blocks. In a model of your own, or one that you have added to,
+        models and families are judged by their visits, and `idata` keeps only gamma and beta.
+        """
+        if (regression := regression_of(model, name)) is None:
+            return cls(*read_block(idata, model, name))
         return cls(idata, regression.posterior.space, regression)
 
     @property
     def _seed(self) -> int:
         return int(self.idata["posterior"].attrs.get("random_seed", 0))
 
-    @property
-    def _conditionals(self) -> NDArray | None:
-        statistics = self.idata.get("sample_stats")
-        inclusion = None if statistics is None else statistics.get("inclusion_probability")
-        return None if inclusion is None else inclusion.to_numpy()
-
-    @property
-    def inclusion_by_draw(self) -> NDArray:
-        """(chain, draw, term) what `pip` averages: each draw's own estimate, or else gamma."""
-        conditionals = self._conditionals
-        return self.idata["posterior"]["gamma"].to_numpy() if conditionals is None else conditionals
+    @cached_property
+    def stored(self) -> Stored:
+        """The draws of any terms, also of those that are too many for `idata`'s posterior."""
+        return Stored.of(self.idata, self.space)
 
     @cached_property
     def models(self) -> ModelPosterior:
         """The posterior over models, which answers the questions below."""
         return ModelPosterior(
             self.space,
-            self.idata["posterior"]["gamma"].to_numpy(),
             source=None if self.regression is None else self.regression.posterior,
-            inclusion=self._conditionals,
+            **self.stored.for_models(),
             exact=self.exact,
             seed=self._seed,
         )
@@ -123,8 +120,7 @@ class Fit:
         Bayes factor `log_bf`; and the coefficient's `mean`, `sd`, equal-tailed interval `lower` to
         `upper`, `ess` and `r_hat`.
         """
-        beta = self.idata["posterior"].get("beta")
-        return coefficient_table(self.models, None if beta is None else beta.to_numpy(), ci_prob)
+        return coefficient_table(self.models, self.stored, ci_prob)
 
     def top_models(self, count: int = 10) -> pd.DataFrame:
         """The most probable models, best first.
@@ -162,7 +158,7 @@ class Fit:
         Returns
         -------
         DataFrame by family with `prior`, `posterior`, `log_evidence`, its `mcse`, and `kind`:
-        "exact", "estimate", "upper bound" or "lower bound".
+        "exact", "estimate", "upper bound" or "unreliable".
         """
         return self.models.compare_families(families, prior, within)
 
@@ -226,7 +222,7 @@ class Fit:
         `min_correlation`.
         """
         reduction = getattr(self.regression and self.regression.posterior, "reduction", None)
-        correlations = Correlations.of(X, reduction, self.space.terms)
+        correlations = Correlations.of(X, reduction, self.models)
         limits = coverage, min_correlation, max_terms
         return credible_sets(self.models, self.exact, correlations, *limits)
 
@@ -250,17 +246,19 @@ class Fit:
         return self.regression
 
     def _predictor(self, model: str | Iterable[str] = "average") -> Predictor:
-        regression, posterior = self._fitted(), self.idata["posterior"]
-        draws = {str(name): values.to_numpy() for name, values in posterior.data_vars.items()}
+        regression, stored = self._fitted(), self.stored
+        likelihood = likelihood_named(regression.likelihood)
         if isinstance(model, str) and model not in _MODELS:
             raise ValueError(f"model must be {listed(_MODELS)} or a list of terms, not {model!r}.")
-        if not isinstance(model, str) or model != "average":
-            terms = getattr(self, f"{model}_model") if isinstance(model, str) else model
-            gamma = regression._mask(terms) | self.space.always
-            draws = draws_of_one_model(
-                regression.posterior, gamma, draws["gamma"].shape, self._seed
-            )
-        return Predictor(likelihood_named(regression.likelihood), draws)
+        if isinstance(model, str) and model == "average":
+            names = ("intercept", *likelihood.parameters)
+            scalars = {name: self.idata["posterior"][name].to_numpy() for name in names}
+            return Predictor(likelihood, stored.coefficients, scalars)
+        terms = getattr(self, f"{model}_model") if isinstance(model, str) else model
+        gamma = regression._mask(terms) | self.space.always
+        return Predictor(
+            likelihood, *draws_of_one_model(regression.posterior, gamma, stored.shape, self._seed)
+        )
 
     def predict(
         self,
