@@ -12,7 +12,9 @@ from ssvs_pymc.kernels.jit import scalars
 from ssvs_pymc.kernels.lanes import in_lanes
 from ssvs_pymc.kernels.selection import Rules, Selection
 from ssvs_pymc.monte_carlo import mcse
+from ssvs_pymc.priors.models import Bernoulli
 from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.terms import Terms
 
 type Draws = dict[str, NDArray]
 
@@ -28,6 +30,7 @@ class Chain(ABC):
     """One Markov chain. A stored draw is `cycles` cycles of its kernel."""
 
     cycles = 1
+    most_draws_a_call = 512
 
     @property
     @abstractmethod
@@ -48,7 +51,9 @@ class Chain(ABC):
 
     def batches(self, count: int) -> Iterator[int]:
         """Split so many draws into calls that each return promptly."""
-        most = min(max(int(WORK_A_CALL / (self.cycles * self.cycle_cost)), 1), 512)
+        most = min(
+            max(int(WORK_A_CALL / (self.cycles * self.cycle_cost)), 1), self.most_draws_a_call
+        )
         return (min(most, count - done) for done in range(0, count, most))
 
     def tune(self, draws: int, least_work: float = LEAST_WORK_A_DRAW) -> Iterator[None]:
@@ -61,7 +66,7 @@ class Chain(ABC):
             yield
         if draws >= 100:
             settled = np.concatenate(history)[None, draws // 4 :]
-            error = mcse(settled).max() * math.sqrt(settled.shape[1] / 1000)
+            error = mcse(settled).max(initial=0) * math.sqrt(settled.shape[1] / 1000)
             most = max(self.cycles, int(MOST_WORK_A_DRAW / self.cycle_cost))
             self.cycles = min(math.ceil(self.cycles * max(error / AIMED_MCSE, 1) ** 2), most)
         self.cycles = max(self.cycles, math.ceil(least_work / self.cycle_cost))
@@ -97,13 +102,19 @@ def kernel_rules(space: ModelSpace, first_column: Ints) -> Rules:
     )
 
 
+def plain_rules(count: int) -> Rules:
+    """For so many terms of one column each, whose odds and freedom the caller goes on to set."""
+    terms = Terms.one_column_each([""] * count)
+    return kernel_rules(Bernoulli().space(terms), np.arange(count + 1))
+
+
 def new_selection(space: ModelSpace, rules: Rules, start: Bools) -> Selection:
     return Selection(
         gamma=start.astype(np.int8),
         size_weight=np.concatenate([[-np.inf], space.log_size, [-np.inf]]),
-        flippable=space.free.copy(),
+        flippable=rules.free.copy(),
         proposal=np.zeros(rules.ancestors.shape[1] + 2, dtype=np.int64),
-        now=scalars(size=int(space.size(start))),
+        now=scalars(size=int(start @ np.sign(np.diff(rules.first_column)))),
     )
 
 

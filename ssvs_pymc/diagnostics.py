@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Bools
+from ssvs_pymc.arrays import Bools, Ints
 from ssvs_pymc.messages import SamplingWarning, listed, warn
 
 if TYPE_CHECKING:
@@ -35,12 +35,22 @@ def _mixing(draws: NDArray) -> pd.DataFrame:
     return pd.DataFrame(table, columns=["switches", "ess", "r_hat"]).astype({"switches": int})
 
 
-def _stuck(fit: "Fit", gamma: NDArray, still: Bools) -> Bools:
+def _indicator_mixing(fit: "Fit", terms: Ints) -> pd.DataFrame:
+    """Without reading the draws of terms that were never in, which may be most of very many."""
+    seen = np.flatnonzero(np.isin(terms, fit.space.terms.term_of_column[fit.stored.used_columns]))
+    table = _mixing(fit.stored.gamma(terms[seen])).set_axis(seen).reindex(range(len(terms)))
+    return table.fillna({"switches": 0, "r_hat": 1.0}).astype({"switches": int})
+
+
+def _stuck(fit: "Fit", still: Bools) -> Bools:
     """Terms that never switched, though the evidence of a chain's last model says they should."""
     stuck, terms = np.zeros_like(still), np.flatnonzero(still)
     if fit.regression is None or not len(terms):
         return stuck
-    posterior, last = fit.regression.posterior, gamma[0, -1].astype(bool)
+    posterior, last = (
+        fit.regression.posterior,
+        fit.models.draws.models[fit.models.draws.index[0, -1:]].dense()[0],
+    )
     terms = terms[: int(STUCK_CHECK_WORK / posterior.evidence_cost(last.sum()))]
     models = np.vstack([last, last ^ (terms[:, None] == np.arange(len(last)))])
     weight = fit.space.log_weight(models)
@@ -51,9 +61,10 @@ def _stuck(fit: "Fit", gamma: NDArray, still: Bools) -> Bools:
 
 def _indicators(fit: "Fit", terms: Bools) -> pd.DataFrame:
     posterior, models = fit.idata["posterior"], fit.models
-    gamma = posterior["gamma"].to_numpy()
-    by_chain = fit.inclusion_by_draw[..., terms].mean(axis=1)
-    table = _mixing(gamma[..., terms]).set_axis(list(fit.space.terms.named(terms)))
+    by_chain = fit.stored.pip_by_chain()[:, terms]
+    table = _indicator_mixing(fit, np.flatnonzero(terms)).set_axis(
+        list(fit.space.terms.named(terms))
+    )
     table.insert(0, "mean", models.pip[terms])
     table.insert(1, "mcse", models.pip_mcse[terms])
     table.insert(2, "chain_spread", np.ptp(by_chain, axis=0))
@@ -63,16 +74,16 @@ def _indicators(fit: "Fit", terms: Bools) -> pd.DataFrame:
         still[terms] = table["switches"] == 0
     problems = {
         "chains disagree": (table["chain_spread"] > MOST_SPREAD) & (table["r_hat"] > MOST_R_HAT),
-        "stuck": _stuck(fit, gamma, still & fit.space.free)[terms],
+        "stuck": _stuck(fit, still & fit.space.free)[terms],
         "imprecise": table["mcse"] > MOST_MCSE,
     }
     return table.assign(problem=np.select(list(problems.values()), list(problems), ""))
 
 
 def _overall(fit: "Fit") -> pd.DataFrame:
-    series = {"(model size)": fit.space.size(fit.idata["posterior"]["gamma"].to_numpy())}
-    if "log_posterior" in fit.idata.children.get("sample_stats", ()):
-        series["(log posterior)"] = fit.idata["sample_stats"]["log_posterior"].to_numpy()
+    series = {"(model size)": fit.stored.sizes}
+    if (log_posterior := fit.stored.statistic("log_posterior")) is not None:
+        series["(log posterior)"] = log_posterior
     draws = np.stack(list(series.values()), axis=-1).astype(float)
     table = _mixing(draws).set_axis(list(series))
     table.insert(0, "mean", draws.mean(axis=(0, 1)))

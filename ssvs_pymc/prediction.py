@@ -3,10 +3,13 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.sparse import issparse, vstack
 from scipy.special import logsumexp
 
 from ssvs_pymc import monte_carlo
@@ -14,6 +17,8 @@ from ssvs_pymc.arrays import Bools, Floats
 from ssvs_pymc.chain import Draws
 from ssvs_pymc.design import Rows
 from ssvs_pymc.design.rows import spans
+from ssvs_pymc.gaussian import GaussianPosterior
+from ssvs_pymc.gaussian.compact import sparse_beta
 from ssvs_pymc.likelihoods import Likelihood
 from ssvs_pymc.messages import unknown_name, warn
 from ssvs_pymc.posterior import Posterior
@@ -25,8 +30,8 @@ KINDS = ("observation", "mean")
 
 def draws_of_one_model(
     posterior: Posterior, gamma: Bools, shape: tuple[int, ...], seed: int
-) -> Draws:
-    """The posterior given one model, which the model prior need not allow."""
+) -> tuple[Any, Draws]:
+    """A `Predictor`'s draws given one model, which the model prior need not allow."""
     space = posterior.space
     anything = replace(
         space,
@@ -35,12 +40,20 @@ def draws_of_one_model(
         forced_out=~(space.counted | space.always),
         log_size=np.zeros_like(space.log_size),
     )
-    chain = posterior.chain(np.random.default_rng(seed), space=anything.restrict(gamma, ~gamma))
+    rng, only = np.random.default_rng(seed), anything.restrict(gamma, ~gamma)
+    if isinstance(posterior, GaussianPosterior) and posterior.can_be_compact:
+        chain = posterior.chain(rng, space=only, compact=True)
+        finish = partial(sparse_beta, posterior, rng=rng)
+    else:
+        chain, finish = posterior.chain(rng, space=only), partial(dict)
     for _ in chain.tune(100):
         pass
-    parts = [chain.advance(count) for count in chain.batches(shape[0] * shape[1])]
-    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return {name: values.reshape(*shape[:2], *values.shape[1:]) for name, values in joined.items()}
+    parts = [finish(chain.advance(count)) for count in chain.batches(shape[0] * shape[1])]
+    beta = (vstack if issparse(parts[0]["beta"]) else np.vstack)([part["beta"] for part in parts])
+    scalars = [name for name, values in parts[0].items() if values.ndim == 1]
+    return beta, {
+        name: np.concatenate([own[name] for own in parts]).reshape(shape) for name in scalars
+    }
 
 
 def _part(rows: Rows, span: slice) -> Rows:
@@ -54,9 +67,10 @@ def _check_kind(name: str, kind: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """A likelihood with (chain, draw, ...) draws of its parameters."""
+    """A likelihood, a dense or sparse (draw, column) beta, and (chain, draw) draws of the rest."""
 
     likelihood: Likelihood
+    beta: Any
     draws: Draws
 
     @property
@@ -70,12 +84,16 @@ class Predictor:
     def _linear(self, rows: Rows, averaged: bool = False) -> Iterator[tuple[Floats, Rows]]:
         """Blocks of the (row, draw) linear predictor, each with its rows."""
         intercept = self.draws["intercept"].ravel()
-        beta = self.draws["beta"].reshape(len(intercept), -1)
+        beta = self.beta
+        used: Any = slice(None)
+        if issparse(beta):
+            used = np.unique(beta.indices)
+            beta = beta[:, used].toarray()
         if averaged:
             intercept, beta = intercept.mean(keepdims=True), beta.mean(axis=0, keepdims=True)
         for span in spans(max(len(rows.index), 1), max(BLOCK_CELLS // max(beta.shape), 128)):
             part = _part(rows, span)
-            linear = part.X @ beta.T
+            linear = (part.X if isinstance(used, slice) else part.X[:, used]) @ beta.T
             linear += intercept if part.offset is None else intercept + part.offset[:, None]
             yield linear, part
 

@@ -4,21 +4,19 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.columns import Columns, LazyColumns, column_norms, without
 from ssvs_pymc.messages import DataWarning, listed, warn
 from ssvs_pymc.scatter import Scatter
 from ssvs_pymc.terms import Terms
 
 NEGLIGIBLE = 1e-7  # a relative length below which a direction is rounding error
 FEW_SPARE_ROWS = 10
-
-
-def column_norms(matrix: Floats) -> Floats:
-    return np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,7 @@ class LeastSquares:
 
     @classmethod
     def of(cls, data: Floats, response: Floats, df: int) -> "LeastSquares":
+        data = np.asarray(data)
         norms = column_norms(data)
         norms[norms == 0] = 1.0
         left, values, right = np.linalg.svd(data / norms, full_matrices=False)
@@ -78,7 +77,7 @@ class Reduction:
             raise ValueError("There is nothing to select: every term is constant or in always.")
         self.first_column: Ints = np.concatenate([[0], np.cumsum(terms.widths * selectable)])
         self.term_of_column: Ints = terms.term_of_column[self.columns]
-        self.data: Floats = rest.take(self.columns, axis=1)
+        self.data: Columns = rest.take(self.columns, axis=1)
         self.response: Floats = rest[:, -1].copy()
 
     def _without_flat_terms(self, always: Bools) -> Floats:
@@ -95,7 +94,7 @@ class Reduction:
                 f"{listed(terms.named(redundant))} in always is constant, or a combination of "
                 "other always terms, so its flat prior gives an improper posterior. Remove it."
             )
-        rest = factor - basis @ (basis.T @ factor)
+        rest = without(factor, basis)
         survives = column_norms(rest) > NEGLIGIBLE * norms
         if not survives[-1]:
             raise ValueError(
@@ -111,8 +110,7 @@ class Reduction:
                 DataWarning,
             )
         self.never |= absorbed
-        rest[:, ~survives] = 0.0
-        return rest
+        return rest * survives
 
     @cached_property
     def norms(self) -> Floats:
@@ -132,9 +130,13 @@ class Reduction:
         return typical
 
     @property
+    def is_lazy(self) -> bool:
+        return isinstance(self.data, LazyColumns)
+
+    @property
     def is_wide(self) -> bool:
         """Whether the full model leaves too few rows to estimate the noise from."""
-        return self.df - len(self.columns) < min(FEW_SPARE_ROWS, len(self.columns))
+        return self.is_lazy or self.df - len(self.columns) < min(FEW_SPARE_ROWS, len(self.columns))
 
     @cached_property
     def least_squares(self) -> LeastSquares:
@@ -154,18 +156,19 @@ class Reduction:
         """From the greedy model with the least extended BIC (Chen and Chen 2008)."""
         penalty = math.log(self.df + 1) + 2 * math.log(len(self.columns))
         residual, unexplained = self.response.copy(), self.norms**2
-        basis = np.empty((0, len(residual)))
+        basis, covariance = np.empty((0, len(residual))), residual @ self.data
         best = (self.df * math.log(self.total_squares), 0, self.total_squares)
         for size in range(1, self.df // 3 + 1):
             open_columns = unexplained > NEGLIGIBLE * self.norms**2
             if size > best[1] + patience or not open_columns.any():
                 break
-            gain = (residual @ self.data) ** 2 / np.where(open_columns, unexplained, np.inf)
+            gain = covariance**2 / np.where(open_columns, unexplained, np.inf)
             direction = self.data[:, gain.argmax()]
             direction = direction - (basis @ direction) @ basis
             basis = np.vstack([basis, direction / (np.linalg.norm(direction) or 1.0)])
-            residual -= (residual @ basis[-1]) * basis[-1]
-            unexplained = unexplained - (basis[-1] @ self.data) ** 2
+            step, shared = residual @ basis[-1], basis[-1] @ self.data
+            residual -= step * basis[-1]
+            covariance, unexplained = covariance - step * shared, unexplained - shared**2
             rss = max(float(residual @ residual), NEGLIGIBLE**2 * self.total_squares)
             best = min(best, (self.df * math.log(rss) + size * penalty, size, rss))
         return math.sqrt(best[2] / (self.df - best[1]))
@@ -184,15 +187,30 @@ class Reduction:
         weights = self.scatter.log_weights - math.log(self.scatter.total_weight)
         return float(flat + (weights - self.df * math.log(2 * math.pi)) / 2)
 
+    def flat_given(
+        self, beta: Any, sigma: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """Draw the flat coefficients and the intercept, given the others by (draw, column)."""
+        root, fitted = self._flat_fit
+        mean, noise = (
+            self.scatter.mean,
+            rng.standard_normal((len(sigma), 1 + len(root))) * sigma[:, None],
+        )
+        flat = fitted[:, -1] - beta @ fitted[:, :-1].T + noise[:, 1:] @ root.T
+        centre = mean[-1] + noise[:, 0] / math.sqrt(self.scatter.total_weight)
+        return flat, centre - beta @ mean[:-1] - flat @ mean[self.flat_columns]
+
     def complete(
         self, selectable: Floats, sigma: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
-        """Draw the flat coefficients given the others. Returns all of beta, and the intercept."""
-        beta = np.zeros((len(sigma), len(self.terms.columns)))
-        beta[:, self.columns] = selectable
-        if len(self.flat_columns):
-            root, fitted = self._flat_fit
-            noise = sigma[:, None] * rng.standard_normal((len(sigma), len(root)))
-            beta[:, self.flat_columns] = fitted[:, -1] - beta @ fitted[:, :-1].T + noise @ root.T
-        noise = sigma * rng.standard_normal(len(sigma)) / math.sqrt(self.scatter.total_weight)
-        return beta, self.scatter.mean[-1] - beta @ self.scatter.mean[:-1] + noise
+        """All of beta, and the intercept, given the selectable coefficients."""
+        beta = selectable
+        if not self._in_design_order:
+            beta = np.zeros((len(sigma), len(self.terms.columns)))
+            beta[:, self.columns] = selectable
+        beta[:, self.flat_columns], intercept = self.flat_given(beta, sigma, rng)
+        return beta, intercept
+
+    @cached_property
+    def _in_design_order(self) -> bool:
+        return np.array_equal(self.columns, np.arange(len(self.terms.columns)))

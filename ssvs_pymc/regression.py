@@ -17,9 +17,12 @@ from ssvs_pymc.declaration import declare
 from ssvs_pymc.diagnostics import warn_if_unreliable
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.gaussian import GaussianPosterior, gaussian_posterior
+from ssvs_pymc.gaussian.compact import compact_tree
 from ssvs_pymc.gaussian.exact import Exact, solve
+from ssvs_pymc.gaussian.focus import MOST_MEMBERS
 from ssvs_pymc.glm import GlmPosterior, LinkReduction, suited
 from ssvs_pymc.likelihoods import likelihood_named
+from ssvs_pymc.limits import MOST_STORED_CELLS, require_room_for_draws
 from ssvs_pymc.messages import at_least, listed
 from ssvs_pymc.plots import plot_prior
 from ssvs_pymc.priors.models import BetaBinomial, ModelPrior
@@ -256,7 +259,16 @@ class Regression:
         chains, seed = at_least("chains", chains, 1), _seed(random_seed)
         check_numbers("target_mcse", target_mcse)
         streams = np.random.default_rng(seed).spawn(chains)
-        starts = [partial(self.posterior.chain, rng, collapsed=collapsed) for rng in streams]
+        posterior, count = self.posterior, chains * draws
+        cells = count * len(self.design.terms.columns)
+        compact = (
+            isinstance(posterior, GaussianPosterior)
+            and cells > MOST_STORED_CELLS
+            and posterior.can_be_compact
+        )
+        require_room_for_draws(count * MOST_MEMBERS if compact else cells)
+        options: dict[str, Any] = {"collapsed": collapsed} | ({"compact": True} if compact else {})
+        starts = [partial(posterior.chain, rng, **options) for rng in streams]
         sampled = sample_chains(
             starts, draws, tune, core_count(cores), progressbar, target_mcse, executor
         )
@@ -286,6 +298,7 @@ class Regression:
                 "evidence has a closed form. Use sample(), with target_mcse for the precision."
             )
         shape = at_least("chains", chains, 1), at_least("draws", draws, 1)
+        require_room_for_draws(shape[0] * shape[1] * len(self.design.terms.columns))
         seed = _seed(random_seed)
         rng = np.random.default_rng(seed)
         exact, drawn = solve(
@@ -299,7 +312,10 @@ class Regression:
 
     def _fit(self, draws: Draws, settings: dict[str, Any], exact: Exact | None = None) -> Fit:
         y = self.design.rows.y if self.design.has_rows else None
-        idata = to_tree(draws, self.design.terms, y)
+        if "members" in draws and isinstance(self.posterior, GaussianPosterior):
+            idata = compact_tree(self.posterior, draws, y, int(settings["random_seed"]))
+        else:
+            idata = to_tree(draws, self.design.terms, y)
         idata["posterior"].attrs.update(settings)
         return Fit(idata, self.posterior.space, self, exact)
 

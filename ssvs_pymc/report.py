@@ -28,10 +28,8 @@ def _table(fit: "Fit") -> pd.DataFrame:
     table["pip"] = [f"{value:.3f}" for value in models.pip[shown]]
     if not fit.exact:
         table["mcse"] = [f"{value:.4f}" for value in models.pip_mcse[shown]]
-    if "beta" in fit.idata["posterior"]:
-        beta = fit.idata["posterior"]["beta"].to_numpy()[
-            ..., [terms.columns_of(t)[0] for t in shown]
-        ]
+    if fit.stored.has_beta:
+        beta = fit.stored.beta(np.array([terms.columns_of(term)[0] for term in shown]))
         labels = {"lower": "2.5%", "upper": "97.5%"}
         for name, values in moments(beta, 0.95).items():
             cells = [f"{value:#.3g}".rstrip(".") for value in values]

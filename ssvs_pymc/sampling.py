@@ -1,11 +1,11 @@
 """The compiled driver: whole chains on threads, or on the workers of an executor."""
 
 import math
-import pickle
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from ssvs_pymc.chain import Chain, Draws
@@ -72,7 +72,7 @@ class _Run:
 def _whole_chain(start: bytes, draws: int, tune: int, factors: list[float]) -> tuple[Draws, float]:
     """A worker's task. It depends on its arguments alone, so another worker can take it over."""
     with one_blas_thread:
-        run = _Run([pickle.loads(start)()], draws)
+        run = _Run([cloudpickle.loads(start)()], draws)
         sum(run.steps(0, tune))
         for factor in factors:
             run = run.lengthened(factor)
@@ -121,7 +121,7 @@ class _ShippedRun:
 
 def _needed_factor(run: _Run | _ShippedRun, target_mcse: float) -> float | None:
     """How many times the cycles a draw should meet the target. None if there is no need or room."""
-    error = float(mcse(run.so_far()["inclusion_probability"]).max())
+    error = float(mcse(run.so_far()["inclusion_probability"]).max(initial=0))
     if not error > target_mcse:
         return None
     factor = min(max(1.5 * (error / target_mcse) ** 2, 2), MOST_WORK_A_CHAIN / run.longest())
@@ -167,7 +167,7 @@ def sample_chains(
         if executor is None or isinstance(executor, ThreadPoolExecutor):
             run = _Run([start() for start in starts], draws)
         else:
-            run = _ShippedRun([pickle.dumps(start) for start in starts], draws, tune, [])
+            run = _ShippedRun([cloudpickle.dumps(start) for start in starts], draws, tune, [])
     try:
         with (
             threads(min(cores, len(starts))) as own,

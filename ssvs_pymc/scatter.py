@@ -10,6 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from ssvs_pymc.arrays import Floats
+from ssvs_pymc.columns import Columns, LazyColumns, without
+from ssvs_pymc.limits import is_huge
 from ssvs_pymc.triangle import triangle_of
 from ssvs_pymc.workers import blas_threads, threads
 
@@ -34,7 +36,7 @@ class Scatter:
     total_weight: float
     log_weights: float
     mean: Floats
-    factor: Floats
+    factor: Columns
 
 
 def _response(rows: "Rows", part: slice) -> Floats:
@@ -47,17 +49,28 @@ def _block(rows: "Rows", part: slice) -> Floats:
     return np.column_stack([X.toarray() if sparse.issparse(X) else X, _response(rows, part)])
 
 
+def _uncompressed(rows: "Rows") -> Scatter:
+    """The centred rows are their own factor, where a triangle would be no smaller or too large."""
+    count, width = rows.X.shape
+    weights = np.ones(count) if rows.weights is None else rows.weights
+    root, total = np.sqrt(weights), float(weights.sum())
+    if is_huge(count, width):
+        y, columns = _response(rows, slice(None)), np.arange(width + 1)
+        raw = LazyColumns(rows.X, y, root, np.zeros((count, 0)), columns, np.ones(width + 1))
+        mean, factor = root @ raw / total, without(raw, root[:, None] / np.sqrt(total))
+    else:
+        factor = _block(rows, slice(None))
+        mean = weights @ factor / total
+        factor -= mean
+        factor *= root[:, None]
+    return Scatter(count, total, float(np.log(weights).sum()), mean, factor)
+
+
 def scatter(rows: "Rows") -> Scatter:
     """Reduce the rows block by block, on as many threads as BLAS would use."""
     count, width = rows.X.shape
-    if count <= width + 1:
-        weights = np.broadcast_to(1.0, count) if rows.weights is None else rows.weights
-        log_weights = 0.0 if rows.weights is None else float(np.log(weights).sum())
-        factor = _block(rows, slice(None))
-        mean = weights @ factor / weights.sum()
-        factor -= mean
-        factor *= np.sqrt(weights)[:, None]
-        return Scatter(count, float(weights.sum()), log_weights, mean, factor)
+    if count <= width + 1 or is_huge(count, width):
+        return _uncompressed(rows)
 
     cells = width
     if sparse.issparse(rows.X):

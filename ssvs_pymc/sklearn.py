@@ -77,7 +77,7 @@ class SSVSRegressor(RegressorMixin, SelectorMixin, BaseEstimator):
         inputs = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         self._columns = pd.Index(inputs).get_indexer(terms.columns)
         self.coef_, self.pip_ = np.zeros((2, X.shape[1]))
-        self.coef_[self._columns] = posterior["beta"].mean(("chain", "draw"))
+        self.coef_[self._columns] = self.fit_.stored.coefficients.mean(axis=0)
         self.pip_[self._columns] = self.fit_.models.pip[terms.term_of_column]
         self.intercept_ = float(posterior["intercept"].mean())
         return self

@@ -18,6 +18,7 @@ from scipy import sparse
 
 from ssvs_pymc.design import Design, Rows
 from ssvs_pymc.fit import Fit
+from ssvs_pymc.gaussian import GaussianPosterior
 from ssvs_pymc.gaussian.exact import Exact
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
 from ssvs_pymc.priors.normal import CoefficientPrior
@@ -170,8 +171,11 @@ def _fit(tree: xr.DataTree, context: Mapping[str, Any] | None) -> Fit:
     if "settings" not in saved.attrs:
         return Fit(idata, space)
     regression, results = _regression(saved, space, context), _arrays("exact", saved)
-    exact = Exact(regression.posterior, core_count(None), **results) if results else None
-    return Fit(idata, space, regression, exact)
+    if results and isinstance(regression.posterior, GaussianPosterior):
+        return Fit(
+            idata, space, regression, Exact(regression.posterior, core_count(None), **results)
+        )
+    return Fit(idata, space, regression)
 
 
 def load(path: str | os.PathLike[str], context: Mapping[str, Any] | None = None) -> Fit:

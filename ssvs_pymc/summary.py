@@ -1,11 +1,18 @@
 """The table of coefficients."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
 from ssvs_pymc import monte_carlo
 from ssvs_pymc.arrays import Floats
+from ssvs_pymc.design.rows import spans
 from ssvs_pymc.evidence.posterior import ModelPosterior
+from ssvs_pymc.stored import Stored
+
+BLOCK_CELLS = 2**19
+_NEVER_IN = {"mean": 0.0, "sd": 0.0, "lower": 0.0, "upper": 0.0, "ess": np.nan, "r_hat": 1.0}
 
 
 def tails(ci_prob: float) -> list[float]:
@@ -23,16 +30,22 @@ def moments(draws: Floats, ci_prob: float) -> dict[str, Floats]:
     return {"mean": mean, "sd": sd, "lower": lower, "upper": upper}
 
 
-def coefficient_table(models: ModelPosterior, beta: Floats | None, ci_prob: float) -> pd.DataFrame:
+def coefficient_table(models: ModelPosterior, stored: Stored, ci_prob: float) -> pd.DataFrame:
     terms = models.space.terms
+    tails(ci_prob)
     by_term = {
         "term": np.array(terms.names, dtype=object),
         "pip": models.pip,
         "pip_mcse": models.pip_mcse,
         "log_bf": models.inclusion_log_bf(),
     }
-    columns = {name: values[terms.term_of_column] for name, values in by_term.items()}
-    if beta is not None:
-        columns |= moments(beta, ci_prob)
-        columns |= {"ess": monte_carlo.ess(beta), "r_hat": monte_carlo.r_hat(beta)}
-    return pd.DataFrame(columns, pd.Index(terms.columns, name="coef"))
+    table = {name: values[terms.term_of_column] for name, values in by_term.items()}
+    if stored.has_beta:
+        table |= {name: np.full(len(terms.columns), value) for name, value in _NEVER_IN.items()}
+        used = stored.used_columns
+        for span in spans(len(used), BLOCK_CELLS // math.prod(stored.shape)):
+            beta = stored.beta(used[span])
+            mixing = {"ess": monte_carlo.ess(beta), "r_hat": monte_carlo.r_hat(beta)}
+            for name, values in (moments(beta, ci_prob) | mixing).items():
+                table[name][used[span]] = values
+    return pd.DataFrame(table, pd.Index(terms.columns, name="coef"))

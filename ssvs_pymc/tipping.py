@@ -11,6 +11,7 @@ from scipy import linalg, optimize
 from scipy.special import logit
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.columns import column_norms
 from ssvs_pymc.evidence.selection import require_share
 from ssvs_pymc.gaussian.base import GaussianPosterior
 from ssvs_pymc.gaussian.normal import NormalPosterior
@@ -18,7 +19,7 @@ from ssvs_pymc.kernels.lanes import in_lanes
 from ssvs_pymc.messages import listed
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
-from ssvs_pymc.reduction import NEGLIGIBLE, column_norms
+from ssvs_pymc.reduction import NEGLIGIBLE
 from ssvs_pymc.sensitivity import quick_fit
 
 if TYPE_CHECKING:

@@ -19,9 +19,16 @@ STATISTICS = ("inclusion_probability", "log_posterior")
 _LAST_DIM = {"gamma": "term", "inclusion_probability": "term", "beta": "coef", "beta_slab": "coef"}
 
 
-def to_tree(draws: Draws, terms: Terms, y: Floats | None = None) -> xr.DataTree:
+def to_tree(
+    draws: Draws, terms: Terms | dict[str, list[str]], y: Floats | None = None
+) -> xr.DataTree:
+    """`terms` gives the labels of the dimensions "term" and "coef"."""
     chains, length = draws["gamma"].shape[:2]
-    labels = {"term": list(terms.names), "coef": list(terms.columns)}
+    labels = (
+        terms
+        if isinstance(terms, dict)
+        else {"term": list(terms.names), "coef": list(terms.columns)}
+    )
     coords = xr.Coordinates({"chain": np.arange(chains), "draw": np.arange(length), **labels})
     attrs = {"inference_library": "ssvs_pymc", "inference_library_version": VERSION}
 

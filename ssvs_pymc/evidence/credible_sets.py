@@ -12,16 +12,17 @@ import pandas as pd
 from scipy import linalg, sparse
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.columns import column_norms
 from ssvs_pymc.evidence.comparison import share_of
 from ssvs_pymc.evidence.estimate import Estimate
 from ssvs_pymc.evidence.posterior import ModelPosterior
 from ssvs_pymc.evidence.selection import require_share
 from ssvs_pymc.evidence.source import Enumeration
 from ssvs_pymc.messages import at_least, listed
-from ssvs_pymc.reduction import NEGLIGIBLE, Reduction, column_norms
-from ssvs_pymc.terms import Terms
+from ssvs_pymc.reduction import NEGLIGIBLE, Reduction
 
 DUPLICATE = 1 - 1e-10
+LEAST_PIP = 1e-3  # of a term never visited, for its column of very wide data to be fetched
 TIGHT = (0.9, 0.7, 0.5)
 
 
@@ -44,10 +45,14 @@ class Correlations:
             own[: len(basis)], own[len(basis) :] = basis, 0.0
 
     @classmethod
-    def of(cls, X: Any, reduction: Reduction | None, terms: Terms) -> "Correlations":
+    def of(cls, X: Any, reduction: Reduction | None, models: ModelPosterior) -> "Correlations":
         """From the user's own matrix, with one column a coefficient, or else the regression's."""
+        terms = models.space.terms
         if X is None and reduction is not None:
-            return cls(reduction.data, reduction.first_column)
+            seen = np.isin(np.arange(len(terms)), models.draws.models.rows.indices)
+            seen |= models.pip > (LEAST_PIP if reduction.is_lazy else -1)
+            widths = np.diff(reduction.first_column) * seen
+            return cls(reduction.data[:, seen[reduction.term_of_column]], np.r_[0, widths.cumsum()])
         if X is None:
             raise ValueError(
                 "Credible sets need the correlations of the predictors, which this fit does not "
@@ -163,7 +168,7 @@ class _Search:
         return found[np.argsort(-self.models.pip[found], kind="stable")].tolist()
 
     def sets(self) -> Iterator[list[int]]:
-        pip, unused = self.models.pip, self.models.space.free.copy()
+        pip, unused = self.models.pip, self.models.space.free & (self.correlations.widths > 0)
         order = np.flatnonzero(unused)[np.argsort(-pip[unused], kind="stable")]
         # A set of m terms holds one with at least 1 / m of its probability.
         seeds = order[pip[order] >= self.coverage / self.max_terms].tolist()

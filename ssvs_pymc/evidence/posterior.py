@@ -26,9 +26,10 @@ class ModelPosterior:
     Parameters
     ----------
     space : the model prior.
-    gamma : (chain, draw, term) draws of 0 and 1.
+    gamma : (chain, draw, term) draws of 0 and 1, or the same in sparse form.
     source : gives evidences and further draws. Without it, all results come from visits.
     inclusion : (chain, draw, term) conditional inclusion probabilities, if the sampler has them.
+    estimates : in place of those, each term's inclusion probability and its error.
     exact : the result of an enumeration; `gamma` then holds independent draws.
     seed : makes the further sampling reproducible.
     """
@@ -36,20 +37,24 @@ class ModelPosterior:
     def __init__(
         self,
         space: ModelSpace,
-        gamma: NDArray,
+        gamma: NDArray | Draws,
         *,
         source: EvidenceSource | None = None,
         inclusion: NDArray | None = None,
+        estimates: tuple[Floats, Floats] | None = None,
         exact: Enumeration | None = None,
         seed: Any = None,
     ) -> None:
         self.space = space
         self._gamma, self._source, self._inclusion, self._exact = gamma, source, inclusion, exact
+        self._estimates = estimates
         self._seed = int(np.random.default_rng(seed).integers(2**63))
 
     @cached_property
     def draws(self) -> Draws:
         """The draws in sparse form. Nothing else reads `gamma`."""
+        if isinstance(self._gamma, Draws):
+            return self._gamma
         draws = Draws.of(self._gamma)
         if outside := draws.models[draws.models.map(self.space.log_weight) == -np.inf]:
             raise ValueError(
@@ -67,6 +72,8 @@ class ModelPosterior:
         """(term,) posterior inclusion probabilities."""
         if self._exact is not None:
             pip = self._exact.pip
+        elif self._estimates is not None:
+            pip = self._estimates[0]
         elif self._inclusion is not None:
             pip = self._inclusion.mean(axis=(0, 1), dtype=np.float64)
         else:
@@ -84,10 +91,13 @@ class ModelPosterior:
         errors = np.zeros(len(self.pip))
         if self._exact is not None:
             return errors
-        if self._inclusion is not None:
-            count = self._inclusion[..., 0].size
-            for terms in batches(len(errors), max(count, 2048)):
-                errors[terms] = monte_carlo.mcse(self._inclusion[..., terms])
+        if self._inclusion is not None or self._estimates is not None:
+            count = self.draws.index.size
+            if self._estimates is not None:
+                errors = self._estimates[1]
+            elif self._inclusion is not None:
+                for terms in batches(len(errors), max(count, 2048)):
+                    errors[terms] = monte_carlo.mcse(self._inclusion[..., terms])
             # A term that hardly moved may yet have a rare stand-in that the chains have not met.
             floor = np.maximum(self.pip, 1e-300) / count
             floor[(np.minimum(self._visit_share, 1 - self._visit_share) * count) >= 10] = 0

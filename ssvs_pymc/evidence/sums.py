@@ -19,7 +19,7 @@ ALWAYS_LISTED = 256
 
 # What a source's sampler is expected to cost.
 CHAINS = 2
-START_COST, START_COST_A_TERM = 0.005 * SECOND, 200_000
+START_COST, START_COST_A_TERM = 0.01 * SECOND, 100_000
 DRAW_COST, DRAW_COST_A_TERM = 25_000, 60
 FIRST_DRAWS, FEWEST_DRAWS = 500, 50
 MOST_INDICATORS = 2**28  # in one run, which comes back dense

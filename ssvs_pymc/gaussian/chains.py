@@ -18,6 +18,7 @@ from ssvs_pymc.kernels.noise import Noise
 from ssvs_pymc.kernels.odds import Slab
 from ssvs_pymc.kernels.selection import Rules, Selection
 from ssvs_pymc.kernels.tableau import Tableau
+from ssvs_pymc.limits import too_many_members
 from ssvs_pymc.pacing import Pacing
 
 JUMP_TO_REFRESH = 1.5  # the work on gamma in a cycle, over that on everything else
@@ -52,7 +53,7 @@ class GaussianChain(Chain):
             *np.zeros((3, count)),
         )
 
-    def _run(self, count: int, cycles: int) -> Trace:
+    def run(self, count: int, cycles: int) -> Trace:
         trace = self._new_trace(count)
         self._fill(trace, True, cycles)
         trace.inclusion[:, ~self.rules.free] = self.selection.gamma[~self.rules.free]
@@ -62,10 +63,10 @@ class GaussianChain(Chain):
         return trace
 
     def search(self, count: int) -> tuple[NDArray[np.int8], Floats]:
-        return self._run(count, self.cycles)[:2]
+        return self.run(count, self.cycles)[:2]
 
     def advance(self, count: int) -> Draws:
-        return self.finish(self._run(count, self.cycles), self.rng)
+        return self.finish(self.run(count, self.cycles), self.rng)
 
     def given(self, gamma: NDArray, log_variance: Floats) -> Draws:
         """Draw everything else for each of these models, starting at these noise variances."""
@@ -91,10 +92,15 @@ class CollapsedChain(GaussianChain):
         state = (self.tableau, self.slab, self.noise, self.rules, self.selection, self.walk)
         run_collapsed(*state, self.continuous, moving, cycles, trace, self.rng)
         if self.tableau.now.overflowed:
-            raise ValueError(
-                f"The chain reached a model of over {len(self.tableau.members):,} columns, the "
-                "most it can hold. Give the model prior a smaller expected_size, or a max_size."
-            )
+            raise ValueError(too_many_members(len(self.tableau.members)))
+
+    def take_over(self, other: "CollapsedChain") -> None:
+        """Go on from another chain's tuning and continuous state, on the same rows."""
+        self._cycle_cost = other.cycle_cost
+        self.walk, self.continuous = (
+            self.walk._replace(pace=other.walk.pace),
+            other.continuous._replace(coefficients=self.continuous.coefficients),
+        )
 
     def _columns(self, gamma: NDArray[np.int8]) -> float:
         return float(np.mean(gamma @ np.diff(self.rules.first_column)))
@@ -115,7 +121,7 @@ class CollapsedChain(GaussianChain):
         events = min(12 * len(self.rules.movable), 4 * WORK_A_CALL / pacing.event_cost(0))
         for _ in range(2):
             pacing.explore(int(10 + (events + 2 * columns) / 20))
-            columns = self._columns(self._run(10, 1).gamma[-3:])
+            columns = self._columns(self.run(10, 1).gamma[-3:])
             yield
         for window in range(4):
             refresh = self._refresh_cost(columns)
@@ -123,7 +129,7 @@ class CollapsedChain(GaussianChain):
             self._cycle_cost = refresh + pacing.adapt(columns, ratio * refresh, final=window == 3)
             if window < 3:
                 cycles = int(np.clip(WORK_A_CALL / self._cycle_cost, 2, 16 * 2**window))
-                columns = self._columns(self._run(cycles, 1).gamma)
+                columns = self._columns(self.run(cycles, 1).gamma)
             yield
         self.controls = ControlVariates()
 
@@ -146,5 +152,5 @@ class DenseChain(GaussianChain):
 
     def settle(self) -> Iterator[None]:
         for count in self.batches(math.ceil(min(50, 20 * WORK_A_CALL / self.cycle_cost))):
-            self._run(count, 1)
+            self.run(count, 1)
             yield

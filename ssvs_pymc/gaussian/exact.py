@@ -201,7 +201,7 @@ def solve(
         raise ValueError(
             f"exact() takes {MOST_COLUMNS:,} columns at most, not {columns:,}. Use sample()."
         )
-    chain = posterior.chain(rng)
+    chain = posterior.whole_chain(space, space.smallest(rng), rng, collapsed=True)
     with threads(cores) as pool, Progress("Enumerating", 1.0, progressbar) as progress:
         sums = census.take(
             KEPT_MODELS, pool, lambda done: progress.update(min(done, 0.99 - progress.n))

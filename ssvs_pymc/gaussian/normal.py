@@ -7,17 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.chain import Draws
-from ssvs_pymc.gaussian.base import NEEDS_A_SPIKE, GaussianPosterior
-from ssvs_pymc.gaussian.chains import CollapsedChain, DenseChain, GaussianChain
+from ssvs_pymc.chain import Draws, kernel_rules, new_selection
+from ssvs_pymc.gaussian.base import GaussianPosterior
+from ssvs_pymc.gaussian.chains import DenseChain, GaussianChain
 from ssvs_pymc.gaussian.quadrature import Nodes, integrate
 from ssvs_pymc.kernels.collapsed import CONDITIONED, INTEGRATED, NO_SPIKES, Trace
 from ssvs_pymc.kernels.dense import Dense
 from ssvs_pymc.kernels.jit import scalars
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.kernels.noise import Noise
-from ssvs_pymc.kernels.odds import new_slab
+from ssvs_pymc.kernels.odds import Slab, new_slab
 from ssvs_pymc.kernels.selection import Rules, Selection
+from ssvs_pymc.limits import require_memory
 from ssvs_pymc.priors.scales import Scales, require_few_columns
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.reduction import Reduction
@@ -37,13 +38,20 @@ class NormalPosterior(GaussianPosterior):
         self.prior = prior
         self.shape, self.rate, self.log_normaliser = prior.noise
         self.working, response, spike = self._rotated(prior.to_working(reduction.data))
-        self.slab_part = np.sqrt(prior.slab**2 - prior.spike**2)
-        self.data = in_lanes(self.working * self.slab_part)
+        self.units = np.sqrt(prior.slab**2 - prior.spike**2)
+        self.data = self._laid_out(self.working * self.units)
         self.response, self.spike = in_lanes(response), in_lanes(spike)
+        self.spikes = self._treatment_of_spikes()
 
     def _rotated(self, data: Floats) -> tuple[Floats, Floats, Floats]:
         if self.prior.is_point_mass:
             return data, self.reduction.response, np.zeros(len(data))
+        require_memory(
+            8 * len(data) * (5 * data.shape[1] + 3 * len(data)),
+            "A spike above 0",
+            "Use PointMass().",
+        )
+        data = np.asarray(data)
         spikes = data * self.prior.spike
         if np.linalg.norm(spikes) < 100 * self.reduction.noise_sd:
             # Squaring is several times faster, and loses nothing that the noise would not hide.
@@ -71,7 +79,7 @@ class NormalPosterior(GaussianPosterior):
     @cached_property
     def _prior_variance(self) -> float:
         """A bound on the variance that any model's coefficients give y in one direction."""
-        return float(np.linalg.norm(self.data) ** 2 + self.spike.max())
+        return float(self.variance.sum() + self.spike.max())
 
     def evidence_cost(self, size: float) -> float:
         return NODES_A_MODEL * (self._fit_cost(size) + 4 * len(self.data))
@@ -98,45 +106,50 @@ class NormalPosterior(GaussianPosterior):
     def _log_evidence(self, gamma: Bools) -> Floats:
         return self.nodes(gamma).log_integrals(len(gamma))
 
-    @cached_property
-    def _spikes(self) -> int:
+    def _treatment_of_spikes(self) -> int:
         if self.prior.is_point_mass:
             return NO_SPIKES
         # Conditioning slows mixing by up to 1 + spike / v; integrating costs more as data grow.
         tolerated = np.clip(self.data.size / 20_000, 0.5, 10)
         small = self.spike.max() < tolerated * self.reduction.noise_sd**2
-        return CONDITIONED if small else INTEGRATED
+        return CONDITIONED if small and self.prior.correlation is None else INTEGRATED
 
-    @cached_property
-    def _squared_data(self) -> Floats | None:
-        return in_lanes(self.data**2) if self._spikes == INTEGRATED else None
+    def slab(self) -> Slab:
+        return new_slab(np.ones(1), zellner=False, df=self.reduction.df)
 
-    def _chain(
-        self,
-        space: ModelSpace,
-        rules: Rules,
-        s: Selection,
-        rng: np.random.Generator,
-        collapsed: bool,
-    ) -> GaussianChain:
-        noise = self._noise(space, self.shape, self.rate, self.log_normaliser)
-        if not collapsed or self.prior.correlation is not None:
-            return self._dense_chain(noise, rules, s, rng, collapsed)
-        return self._collapsed_chain(
-            CollapsedChain(noise, rules, s, self._finish, rng),
-            new_slab(np.ones(1), zellner=False, df=self.reduction.df),
-            hyperprior=np.zeros(0),
-            spikes=self._spikes,
-            squared_data=self._squared_data,
+    def noise(self, space: ModelSpace) -> Noise:
+        return self._noise(space, self.shape, self.rate, self.log_normaliser)
+
+    def conditioned(
+        self, log_variance: Floats, log_t: Floats, fitted: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        response, spike = self.response[: len(self.data)], self.spike[: len(self.data)]
+        if self.prior.is_point_mass:
+            return log_variance, response[None]
+        variance = np.exp(log_variance)[:, None]
+        share = spike / (variance + spike)
+        return log_variance, rng.normal(
+            response - share * (response - fitted), np.sqrt(share * variance)
         )
 
-    def _finish(self, trace: Trace, rng: np.random.Generator) -> Draws:
+    def whole_chain(
+        self, space: ModelSpace, start: Bools, rng: np.random.Generator, collapsed: bool
+    ) -> GaussianChain:
+        if self.prior.is_point_mass or (collapsed and self.prior.correlation is None):
+            return super().whole_chain(space, start, rng, collapsed)
+        rules = kernel_rules(space, self.reduction.first_column)
+        return self._dense_chain(
+            self.noise(space), rules, new_selection(space, rules, start), rng, collapsed
+        )
+
+    def scalars(self, log_variance: Floats, log_t: Floats, columns: Ints) -> Draws:
+        return {"sigma": np.exp(log_variance / 2)}
+
+    def finish(self, trace: Trace, rng: np.random.Generator) -> Draws:
         sigma = np.exp(trace.log_variance / 2)
-        u = trace.coefficients[:, : len(self.slab_part)] * self.slab_part
+        u = trace.coefficients[:, : len(self.units)] * self.units
         if self.prior.is_point_mass:
-            return self._with_slab(
-                self._named(trace, self.prior.to_coefficients(u), sigma, rng), rng
-            )
+            return self._with_slab(self._named(trace, self.prior.to_coefficients(u), rng), rng)
         # Matheron's rule: draw the spikes and the noise from their priors, then correct the spikes.
         rows = len(self.working)
         u += rng.standard_normal(u.shape) * self.prior.spike
@@ -144,14 +157,12 @@ class NormalPosterior(GaussianPosterior):
         gap -= sigma[:, None] * rng.standard_normal(gap.shape)
         gap /= sigma[:, None] ** 2 + self.spike[:rows]
         u += (gap @ self.working) * self.prior.spike**2
-        return self._named(trace, self.prior.to_coefficients(u), sigma, rng)
+        return self._named(trace, self.prior.to_coefficients(u), rng)
 
     def _dense_chain(
         self, noise: Noise, rules: Rules, s: Selection, rng: np.random.Generator, collapsed: bool
     ) -> DenseChain:
-        prior, columns = self.prior, len(self.slab_part)
-        if prior.is_point_mass:
-            raise ValueError(NEEDS_A_SPIKE)
+        prior, columns = self.prior, len(self.units)
         require_few_columns(columns, "collapsed=False")
         data = self.working * prior.spike
         precision = (
@@ -176,9 +187,8 @@ class NormalPosterior(GaussianPosterior):
         return DenseChain(noise, rules, s, self._finish_dense, rng).start(dense)
 
     def _finish_dense(self, trace: Trace, rng: np.random.Generator) -> Draws:
-        u = trace.coefficients[:, : len(self.slab_part)] * self.prior.spike
-        sigma = np.exp(trace.log_variance / 2)
-        return self._named(trace, self.prior.to_coefficients(u), sigma, rng)
+        u = trace.coefficients[:, : len(self.units)] * self.prior.spike
+        return self._named(trace, self.prior.to_coefficients(u), rng)
 
 
 class CorrelatedPosterior(NormalPosterior):

@@ -4,15 +4,14 @@ import math
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.chain import Draws
-from ssvs_pymc.gaussian.base import NEEDS_A_SPIKE, GaussianPosterior
-from ssvs_pymc.gaussian.chains import CollapsedChain
+from ssvs_pymc.gaussian.base import GaussianPosterior
 from ssvs_pymc.kernels.collapsed import Trace
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.kernels.linear import DEPENDENT
-from ssvs_pymc.kernels.odds import new_slab
-from ssvs_pymc.kernels.selection import Rules, Selection
+from ssvs_pymc.kernels.noise import Noise
+from ssvs_pymc.kernels.odds import Slab, new_slab
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.reduction import Reduction
@@ -26,8 +25,10 @@ class ZellnerPosterior(GaussianPosterior):
     def __init__(self, reduction: Reduction, space: ModelSpace, prior: ZellnerSlab) -> None:
         super().__init__(reduction, space)
         self.prior, self.length = prior, math.sqrt(reduction.total_squares)
-        self.data = in_lanes(reduction.data / reduction.norms)
+        self.data = self._laid_out(reduction.data / reduction.norms)
+        self.hyperprior, self.log_t = prior.hyperprior, math.log(prior.t)
         self.response = in_lanes(reduction.response / self.length)
+        self.units = self.length / reduction.norms
         self.spike = lane_zeros(len(self.data))
         self.log_null = math.lgamma(reduction.df / 2) - reduction.df / 2 * math.log(
             reduction.total_squares / 2
@@ -50,33 +51,29 @@ class ZellnerPosterior(GaussianPosterior):
             return False
         return bool((np.linalg.qr(columns, mode="r").diagonal() ** 2 > DEPENDENT).all())
 
-    def _chain(
-        self,
-        space: ModelSpace,
-        rules: Rules,
-        s: Selection,
-        rng: np.random.Generator,
-        collapsed: bool,
-    ) -> CollapsedChain:
-        if not collapsed:
-            raise ValueError(NEEDS_A_SPIKE)
+    def slab(self) -> Slab:
         stretch = np.append(self.prior.stretch, np.inf)
         stretch[self.reduction.df + 1 :] = np.inf  # rounding must not let in more than a full rank
+        return new_slab(stretch, zellner=True, df=self.reduction.df)
+
+    def noise(self, space: ModelSpace) -> Noise:
         unused = np.zeros(1)
-        chain = CollapsedChain(
-            self._noise(space, unused, unused, unused), rules, s, self._finish, rng
+        return self._noise(space, unused, unused, unused)
+
+    def conditioned(
+        self, log_variance: Floats, log_t: Floats, fitted: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        return np.logaddexp(0, log_t), self.response[None, : len(self.data)]
+
+    def scalars(self, log_variance: Floats, log_t: Floats, columns: Ints) -> Draws:
+        draws, stretch = (
+            {"sigma": self.length * np.exp(log_variance / 2)},
+            self.prior.stretch[columns],
         )
-        slab = new_slab(stretch, zellner=True, df=self.reduction.df)
-        return self._collapsed_chain(
-            chain, slab, self.prior.hyperprior, log_t=math.log(self.prior.t)
+        return draws | (
+            {"g": np.exp(log_t) * stretch + (stretch - 1)} if len(self.hyperprior) else {}
         )
 
-    def _finish(self, trace: Trace, rng: np.random.Generator) -> Draws:
-        norms = self.reduction.norms
-        selectable = trace.coefficients[:, : len(norms)] * (self.length / norms)
-        sigma = self.length * np.exp(trace.log_variance / 2)
-        draws = self._with_slab(self._named(trace, selectable, sigma, rng), rng)
-        if len(self.prior.hyperprior):
-            stretch = self.prior.stretch[trace.gamma @ np.diff(self.reduction.first_column)]
-            draws["g"] = np.exp(trace.log_t) * stretch + (stretch - 1)
-        return draws
+    def finish(self, trace: Trace, rng: np.random.Generator) -> Draws:
+        selectable = trace.coefficients[:, : len(self.units)] * self.units
+        return self._with_slab(self._named(trace, selectable, rng), rng)

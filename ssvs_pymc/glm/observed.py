@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.columns import column_norms
 from ssvs_pymc.design import Rows
 from ssvs_pymc.design.rows import BLOCK_CELLS, dense, spans
 from ssvs_pymc.kernels.densities import (
@@ -19,7 +20,6 @@ from ssvs_pymc.kernels.densities import (
 )
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.likelihoods import LOG_PRIORS, Likelihood
-from ssvs_pymc.reduction import column_norms
 from ssvs_pymc.scatter import Scatter
 
 MOST_CELLS = 2**29  # 4 GB

@@ -59,7 +59,7 @@ def new_walk(width: int, widest_move: int) -> Walk:
 
 
 @inlined
-def _set_bias(rules: Rules, s: Selection, walk: Walk, term: int) -> None:
+def set_bias(rules: Rules, s: Selection, walk: Walk, term: int) -> None:
     column = rules.first_column[term]
     if rules.first_column[term + 1] == column + 1:
         towards = (1 - 2 * s.gamma[term]) * rules.log_odds[term]
@@ -67,10 +67,10 @@ def _set_bias(rules: Rules, s: Selection, walk: Walk, term: int) -> None:
 
 
 @inner
-def _set_all_biases(rules: Rules, s: Selection, walk: Walk) -> None:
+def set_all_biases(rules: Rules, s: Selection, walk: Walk) -> None:
     mark_flippable(rules, s)
     for term in range(len(s.gamma)):
-        _set_bias(rules, s, walk, term)
+        set_bias(rules, s, walk, term)
 
 
 @inlined
@@ -182,7 +182,7 @@ def jump(
 ) -> None:
     """Run for `pace.duration`. Only tuning may let `pace.most_events` cut that short."""
     pace = walk.pace
-    _set_all_biases(rules, s, walk)
+    set_all_biases(rules, s, walk)
     left, moved = pace.duration, True
     sums, flip_rate = splat(0.0), 0.0
     for _ in range(pace.most_events):
@@ -217,10 +217,10 @@ def jump(
             toggle(t, walk.columns[which])
         toggle_proposal(s, count)
         if moved and len(rules.children):
-            _set_all_biases(rules, s, walk)
+            set_all_biases(rules, s, walk)
         else:
             for which in range(count):
-                _set_bias(rules, s, walk, s.proposal[which])
+                set_bias(rules, s, walk, s.proposal[which])
         if t.now.overflowed:
             break
 

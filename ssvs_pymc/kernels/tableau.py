@@ -34,7 +34,8 @@ class Tableau(NamedTuple):
     variance: Floats  # (column,) the diagonal of A' W A
     response_covariance: Floats  # (column,) A' W y
     gram: Floats  # (line, column) rows of A' W A, computed on first use
-    gram_column: Ints  # (line,) the column whose row a line holds, or -1
+    gram_line: Ints  # (column,) the line that holds its row, or -1
+    gram_column: Ints  # (line,) the reverse
     rows: Floats  # (slot, column)
     pivot: Floats  # (column,)
     covariance: Floats  # (column,)
@@ -47,11 +48,11 @@ class Tableau(NamedTuple):
     now: Any  # count, rss, gram_rows (computed so far), overflowed
 
 
-def new_tableau(data: Floats, widest_move: int) -> Tableau:
+def new_tableau(data: Floats, widest_move: int, lines: int | None = None) -> Tableau:
     """An empty model on `data`, laid out by `in_lanes`, with unit weights."""
     height, width = data.shape
     capacity = min(width, MOST_INCLUDED, MOST_CELLS // width)
-    lines = min(width, MOST_CELLS // width)
+    lines = min(width, MOST_CELLS // width) if lines is None else lines
     weights = lane_zeros(height) + 1.0
     variance = lane_zeros(width)
     np.einsum("ij,ij->j", data, data, out=variance)
@@ -62,6 +63,7 @@ def new_tableau(data: Floats, widest_move: int) -> Tableau:
         variance=variance,
         response_covariance=lane_zeros(width),
         gram=lane_zeros(lines, width),
+        gram_line=np.full(width, -1),
         gram_column=np.full(lines, -1),
         rows=lane_zeros(capacity, width),
         pivot=lane_zeros(width),
@@ -87,19 +89,25 @@ def _compute_gram_row(
 
 @inlined
 def _gram_line(t: Tableau, column: int) -> int:
-    line = column if column < len(t.gram) else column % len(t.gram)
-    if t.gram_column[line] != column:
+    line = t.gram_line[column]
+    if line < 0:
+        line = t.now.gram_rows % len(t.gram)
+        if t.gram_column[line] >= 0:
+            t.gram_line[t.gram_column[line]] = -1
         _compute_gram_row(t.gram[line], t.data, t.weights, t.multipliers, column)
-        t.gram_column[line] = column
+        t.gram_line[column], t.gram_column[line] = line, column
         t.now.gram_rows += 1
     return line
 
 
 @inlined
 def forget_gram(t: Tableau) -> None:
-    """To be called when the weights change."""
+    """To be called when the weights or the data change."""
+    t.now.gram_rows = 0
     for line in range(len(t.gram_column)):
         t.gram_column[line] = -1
+    for column in range(len(t.gram_line)):
+        t.gram_line[column] = -1
 
 
 @inlined

@@ -50,18 +50,18 @@ def plot_coefficients(
     """
     from matplotlib.lines import Line2D
 
-    terms, posterior, pip = fit.space.terms, fit.idata["posterior"], fit.models.pip
-    if "beta" not in posterior:
+    terms, pip = fit.space.terms, fit.models.pip
+    if not fit.stored.has_beta:
         raise ValueError("This fit holds indicators and no coefficients. Use plot_inclusion.")
     order = canvas.descending(np.where(fit.space.always, 0.5, pip))
     chosen = canvas.choose(terms.names, order, var_names, filter_vars, ~fit.space.forced_out)
     columns = np.concatenate([terms.columns_of(term) for term in canvas.first(chosen, max_terms)])
     columns = canvas.first(columns, max_terms)
     owners, rows = terms.term_of_column[columns], np.arange(len(columns))
-    beta = posterior["beta"].to_numpy()[..., columns]
+    beta = fit.stored.beta(columns)
     if standardize := standardize and fit.regression is not None:
         beta = beta * _predictor_sds(fit, columns)
-    included = posterior["gamma"].to_numpy()[..., owners] == 1
+    included = fit.stored.gamma(owners) == 1
     shares, quantiles = [*tails(ci_prob), *tails(0.5), 0.5], np.full((len(rows), 5), np.nan)
     for row in rows[included.sum(axis=(0, 1)) >= FEWEST_SLAB_DRAWS]:
         quantiles[row] = np.quantile(beta[..., row][included[..., row]], shares)

@@ -103,15 +103,15 @@ def plot_running_inclusion(
     The terms on which the chains differ most come first. The arguments are those of
     `plot_inclusion`.
     """
-    names, draws = fit.space.terms.names, fit.inclusion_by_draw
-    disagreement = np.ptp(draws.mean(axis=1, dtype=float), axis=0) + fit.models.pip_mcse
+    names = fit.space.terms.names
+    disagreement = np.ptp(fit.stored.pip_by_chain(), axis=0) + fit.models.pip_mcse
     order = canvas.descending(disagreement)
     shown = canvas.first(
         canvas.choose(names, order, var_names, filter_vars, fit.space.free), max_terms
     )
-    chains, length = draws.shape[:2]
+    chains, length = fit.stored.shape
     at = np.unique(np.linspace(1, length, POINTS_A_LINE).astype(int))
-    running = draws[..., shown].cumsum(axis=1, dtype=float)[:, at - 1] / at[:, None]
+    running = fit.stored.inclusion(shown).cumsum(axis=1, dtype=float)[:, at - 1] / at[:, None]
     titles = [names[term] for term in shown]
     panels = canvas.small_multiples(titles, "Draws", "Inclusion probability", figsize, sharex=True)
     for panel, term, own in zip(panels, shown, running.T, strict=True):

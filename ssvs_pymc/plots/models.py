@@ -27,10 +27,10 @@ def _signs(fit: "Fit", models: Bools, shown: Ints) -> Floats:
 
     A model may have few draws or none, so the draws of its nearest neighbours count a little.
     """
-    terms, draws, posterior = fit.space.terms, fit.models.draws, fit.idata["posterior"]
-    if "beta" not in posterior:
+    terms, draws = fit.space.terms, fit.models.draws
+    if not fit.stored.has_beta:
         return np.zeros((len(models), len(shown)))
-    beta = posterior["beta"].to_numpy()[..., [terms.columns_of(term)[0] for term in shown]]
+    beta = fit.stored.beta(np.array([terms.columns_of(term)[0] for term in shown]))
     sums = np.zeros((len(draws.models), len(shown)))
     np.add.at(sums, draws.index, beta * draws.models.rows[:, shown].toarray()[draws.index])
     distance = draws.models.sizes[:, None] - 2 * (draws.models.rows @ models.T.astype(float))

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import chdtri
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.columns import column_norms
 from ssvs_pymc.priors.scales import Scales, mix
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.reduction import NEGLIGIBLE, LeastSquares, Reduction, column_norms
+from ssvs_pymc.reduction import NEGLIGIBLE, LeastSquares, Reduction
 
 SPIKES_PER_STANDARD_ERROR = 10
 CLEAR_EFFECT = 0.0027  # the p-value of |t| = 3
@@ -87,6 +88,8 @@ def default_scales(reduction: Reduction, space: ModelSpace, whitened: Bools) -> 
             fit = reduction.recoded_least_squares(lambda own: mix(own, mixed, mixing))
         effects = _clear_effects(fit, sd, reduction.first_column)
         slab = np.maximum(slab, effects)
+    if reduction.is_lazy:
+        spike = np.zeros_like(spike)  # its limit as p grows, which spares a dense rotation of X
     sizes = np.ones(len(space.log_size))
     scales = Scales(spike, np.maximum(slab, 2 * spike), nu=sizes, lam=sizes * sd**2)
     return replace(scales, mixed=mixed, mixing=mixing)

@@ -96,6 +96,6 @@ class Scales:
 def mix(matrix: Floats, columns: Ints, mixing: Floats) -> Floats:
     if not len(columns):
         return matrix
-    mixed = matrix.copy()
+    mixed = np.array(matrix)
     mixed[:, columns] = matrix[:, columns] @ mixing
     return mixed

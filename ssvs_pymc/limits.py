@@ -1,0 +1,33 @@
+"""The sizes at which the package changes method, or refuses. docs/large-data.md lists them."""
+
+MOST_BYTES = 8 * 2**30  # for any one purpose
+
+# Past either of these, X is never copied and no square matrix is formed.
+MOST_DENSE_COLUMNS = 10_000
+MOST_DENSE_SIDE = 5_000
+
+MOST_STORED_CELLS = 4000 * MOST_DENSE_COLUMNS  # chains x draws x columns, before draws go sparse
+
+
+def is_huge(rows: int, columns: int) -> bool:
+    return columns > MOST_DENSE_COLUMNS or min(rows, columns) > MOST_DENSE_SIDE
+
+
+def require_memory(size: float, purpose: str, remedy: str = "") -> None:
+    if size > MOST_BYTES:
+        raise ValueError(
+            f"{purpose} would need {size / 2**30:,.1f} GB of memory, and the limit is "
+            f"{MOST_BYTES // 2**30} GB. {remedy}".strip()
+        )
+
+
+def require_room_for_draws(cells: int) -> None:
+    remedy = "Store fewer draws: target_mcse buys precision without storing more."
+    require_memory(25 * cells, "Storing these draws", remedy)
+
+
+def too_many_members(most: int) -> str:
+    return (
+        f"The chain reached a model of over {most:,} columns, the most it can hold. Give the model "
+        "prior a smaller expected_size, or a max_size."
+    )
