@@ -71,7 +71,9 @@ class Predictors:
             kept = getattr(design.encoder, "kept", None)
             self.tensor = X if kept is None else X[:, kept]
         elif sparse.issparse(design.rows.X):
-            self.tensor = pytensor.sparse.as_sparse_variable(design.rows.X)
+            self.tensor = pytensor.sparse.as_sparse_variable(
+                sparse.csc_matrix(design.rows.X, dtype=float)
+            )
         else:
             self.tensor = np.array(design.rows.X, dtype=np.float64)
 

@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from scipy.special import logit
 
 from ssvs_pymc.arrays import Floats
-from ssvs_pymc.chain import Draws, kernel_rules
+from ssvs_pymc.chain import Draws, dispersed_starts, kernel_rules
 from ssvs_pymc.steps.conditional import Conditional
 from ssvs_pymc.steps.ridge import Probe, ridge
 from ssvs_pymc.steps.slab_block import Coordinates, SlabBlock
@@ -19,6 +19,8 @@ from ssvs_pymc.surrogate import Evaluate, Expansion, Mover, Surrogate
 
 EVALUATION_COST = 60e3  # counted nanoseconds, mostly Python's
 PROBES = 3
+EARLY_STEPS = 100  # before NUTS first rescales itself
+RECOVERY_STEPS = 300  # two of its windows, and some to adapt the step size
 MOVES_A_DRAW = 2, 32  # at least, and at most
 
 
@@ -26,6 +28,25 @@ class Visit(NamedTuple):
     z: Floats
     gamma: np.ndarray
     given: list[np.ndarray]
+
+
+class Hold:
+    """When the coefficients must keep still, for NUTS to tune.
+
+    NUTS scales itself to the spread that it sees, but then samples given the coefficients. If they
+    carry an intercept `stretch` times as far as it can go alone, trajectories get as much longer.
+    """
+
+    def __init__(self, tune: int) -> None:
+        self.tune = self.first = tune
+
+    def plan(self, stretch: float) -> None:
+        if stretch > 3:
+            self.first = min(self.first, EARLY_STEPS if stretch > 30 else int(0.4 * self.tune))
+
+    def applies(self, step: int, arriving: bool) -> bool:
+        """A chain that is still `arriving` moves anyway, while NUTS has time to get over it."""
+        return step >= self.first and not (arriving and step < self.tune - RECOVERY_STEPS)
 
 
 class SlabUpdate(Update):
@@ -53,7 +74,7 @@ class SlabUpdate(Update):
 
     def start(self, rng: np.random.Generator, tune: int, draws: int) -> None:
         self.rng, self.tune, self.steps, self.next_fit = rng, tune, 0, 0
-        self.hold_from, self.moves = tune, MOVES_A_DRAW[0]
+        self.hold, self.moves = Hold(tune), MOVES_A_DRAW[0]
         count = self.conditional.count
         self.follow, self.centre = (
             np.zeros((self.conditional.ends[-1] - count, count)),
@@ -70,7 +91,6 @@ class SlabUpdate(Update):
         surrogate = Surrogate(expansion, identity, spike, np.ones_like(spike))
         rules = kernel_rules(self.space, self.first_column)
         self.mover = Mover(surrogate, self.space, rules, self.rng)
-        self.excesses: list[float] = []
 
     def _visit(self, point: Draws) -> Visit:
         gamma, beta = (point[value.name] for value in self.values)
@@ -81,69 +101,67 @@ class SlabUpdate(Update):
 
     def _move(self, start: Visit, count: int) -> tuple[Visit, Floats, float]:
         """The new state, the inclusion estimates, and the gain in log density."""
-        mover, follow, function, width = (
-            self.mover,
-            self.follow,
-            self.conditional.function,
-            len(self.centre),
-        )
+        mover, follow, width = self.mover, self.follow, len(self.centre)
         base = start.z[width:] - follow @ start.z[:width]  # what no move changes
 
-        def along(gamma: np.ndarray, offset: float) -> Evaluate:
+        def along(gamma: np.ndarray) -> Evaluate:
             def evaluate(x: Floats) -> tuple[float, Floats]:
-                density, gradient = function(
-                    np.concatenate([x, base + follow @ x]), gamma, *start.given
-                )
-                return float(density) - offset, gradient[:width] + gradient[width:] @ follow
+                z = np.concatenate([x, base + follow @ x])
+                density, gradient = self.conditional.function(z, gamma, *start.given)
+                return float(density), gradient[:width] + gradient[width:] @ follow
 
             return evaluate
 
-        at_centre, gradient = along(self.space.forced_in.astype(np.int8), 0.0)(self.centre)
-        offset = at_centre if math.isfinite(at_centre) else 0.0
+        gradient = along(start.gamma * 0)(self.centre)[1]
         mover.recentre(gradient if np.isfinite(gradient).all() else 0 * self.centre)
-        mover.place(start.gamma, start.z[:width], along(mover.current.gamma, offset))
+        mover.place(start.gamma, start.z[:width], along(mover.current.gamma))
         before = mover.current.now.log_likelihood
-        inclusion = mover.move(along(mover.proposed.gamma, offset), count)
-        if self.steps < self.tune and not mover.ladder.now.rung:
-            self.excesses.append(mover.ladder.now.excess)
+        inclusion = mover.move(along(mover.proposed.gamma), count)
         x = mover.coefficients()
         end = Visit(np.concatenate([x, base + follow @ x]), mover.current.gamma.copy(), start.given)
         return end, inclusion, mover.current.now.log_likelihood - before
 
-    def _refit(self, now: Visit) -> None:
+    def _refit(self, now: Visit) -> Visit:
         recent = [*self.visits, now][len(self.visits) // 2 if self.steps < 200 else 0 :]
-        width, positions = len(self.centre), np.array([visit.z for visit in recent])
+        x, companions = np.hsplit(np.array([visit.z for visit in recent]), [len(self.centre)])
 
         def probe(visit: Visit) -> Probe:
-            return Probe(
-                visit.z, lambda z: self.conditional.function(z, visit.gamma, *visit.given)[1]
-            )
+            function = self.conditional.function
+            return Probe(visit.z, lambda z: function(z, visit.gamma, *visit.given)[1])
 
-        def spreads() -> tuple[Floats, Floats]:
-            carried = positions[:, :width] @ self.follow.T
-            own = (positions[:, width:] - carried).std(axis=0)
-            return carried.std(axis=0), np.where(own > 0, own, 1.0)
+        def spread() -> Floats:
+            """Of each companion, given the coefficients."""
+            own = (companions - x @ self.follow.T).std(axis=0)
+            return np.where(own > 0, own, 1.0)
 
         probes = [probe(visit) for visit in recent[:: -max(len(recent) // PROBES, 8)][:PROBES]]
-        self.follow, curvature = ridge(probes, self.follow, spreads()[1])
-        self.centre = positions[:, :width].mean(axis=0)
+        self.follow, curvature = ridge(probes, self.follow, spread())
+        self.centre, self.next_fit = x.mean(axis=0), 2 * self.steps + 4
         self._use(curvature)
-        self.next_fit = 2 * self.steps + 4
-        # NUTS scales itself to the spread that it sees, but must sample given the coefficients.
-        # Where they carry a variable much further than that, they keep still for it to tune.
-        stretch = np.divide(*spreads()).max(initial=0)
-        if self.steps >= 50 and self.steps < self.hold_from and stretch > 3:
-            self.hold_from = min(self.hold_from, 100 if stretch > 30 else int(0.4 * self.tune))
+        if self.steps >= EARLY_STEPS // 2:
+            one_sd = abs(self.follow) / np.sqrt(abs(curvature.diagonal()) + 1)
+            carried = np.maximum((x @ self.follow.T).std(axis=0), one_sd.max(axis=1))
+            self.hold.plan(stretch=(carried / spread()).max(initial=0))
+        return self._widened(now, curvature) if self.steps <= 0.55 * self.tune else now
+
+    def _widened(self, now: Visit, curvature: Floats) -> Visit:
+        """Switch on what the full model is sure of, which flips may never find, and some others."""
+        width, term_of_column = len(self.centre), self.mover.rules.term_of_column
+        gradient = self.conditional.function(now.z, now.gamma, *now.given)[1]
+        gradient = gradient[:width] + gradient[width:] @ self.follow
+        x, flat = now.z[:width], np.zeros(width)
+        root = Expansion(x, flat, curvature + np.eye(width)).root_covariance
+        clear = abs(x + root @ ((gradient - x) @ root)) > 3 * np.linalg.norm(root, axis=1)
+        favoured = now.gamma.astype(bool)
+        favoured[term_of_column[clear[: len(term_of_column)]]] = True
+        gamma = next(dispersed_starts(self.space, favoured, 10, self.rng), now.gamma)
+        wider = now._replace(gamma=gamma.astype(np.int8))
+        return wider if (gamma >= now.gamma).all() and self._is_possible(wider) else now
 
     def _adapt(self, final: bool) -> None:
         self.mover.adapt(EVALUATION_COST, final)
         if final:
-            if len(self.excesses) > 10:  # with the centre as their zero, steps are comparable
-                self.mover.refine(np.array(self.excesses))
-            ladder = self.mover.ladder
-            shares = np.diff(ladder.cumulative, prepend=0)
-            progress = float(shares @ (self.mover.acceptance / (1 + ladder.tethers)))
-            self.moves = int(np.clip(8 / max(progress, 1e-3), *MOVES_A_DRAW))
+            self.moves = int(np.clip(8 * self.mover.moves_to_forget, *MOVES_A_DRAW))
 
     def _condition(self, point: Draws) -> None:
         if self.hyperparameters is not None:
@@ -152,22 +170,21 @@ class SlabUpdate(Update):
             if self.has_inclusion:
                 self.mover.rules.log_odds[:] = logit(inclusion).clip(-700, 700) * self.space.free
 
-    def _check_start(self, start: Visit) -> None:
-        density = self.conditional.function(start.z, start.gamma, *start.given)[0]
-        if not np.isfinite(density + self.space.log_weight(start.gamma)):
-            raise ValueError(
-                "The model has no finite log density where the chain starts. model.debug() names "
-                "the term; give initvals, such as an intercept near the data."
-            )
+    def _is_possible(self, visit: Visit) -> bool:
+        density = self.conditional.function(visit.z, visit.gamma, *visit.given)[0]
+        return bool(np.isfinite(density + self.space.log_weight(visit.gamma)))
 
     @np.errstate(all="ignore")  # a proposal may overflow, and is then rejected
     def step(self, point: Draws) -> tuple[Draws, Draws]:
         now, tuning = self._visit(point), self.steps < self.tune
-        if not self.steps:
-            self._check_start(now)
+        if not self.steps and not self._is_possible(now):
+            raise ValueError(
+                "The model has no finite log density where the chain starts. model.debug() names "
+                "the term; give initvals, such as an intercept near the data."
+            )
         refitting = self.steps == self.next_fit and (tuning or not self.steps)
         if refitting:
-            self._refit(now)
+            now = self._refit(now)
         self._condition(point)
         gain = 0.0
         for _ in range(3 * refitting):
@@ -181,7 +198,7 @@ class SlabUpdate(Update):
         statistics = dict.fromkeys(self.statistics, inclusion)
         if tuning:
             self.visits.append(now)
-            if self.steps > self.hold_from and gain + gained < 5 + 4 * math.sqrt(now.gamma.sum()):
+            if self.hold.applies(self.steps, gain + gained > 5 + 4 * math.sqrt(now.gamma.sum())):
                 return {}, statistics
         return self._values(now), statistics
 

@@ -9,10 +9,11 @@ import pytensor.tensor as pt
 from pytensor.graph.traversal import ancestors
 
 from ssvs_pymc.arrays import Floats
+from ssvs_pymc.columns import column_norms
 from ssvs_pymc.declaration.custom import Tensor
 from ssvs_pymc.priors.scales import Scales, mix
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.reduction import Reduction, column_norms
+from ssvs_pymc.reduction import Reduction
 
 MOST_COLUMNS = 3000  # the curvature is a dense matrix
 
