@@ -205,6 +205,15 @@ def test_hard_data_give_the_right_posterior(name, zellner, monkeypatch):
     assert (abs(fit.pip - pip) < 5 * fit.pip_mcse + 1e-3).all()
 
 
+def test_a_chain_recovers_from_a_noise_variance_ten_orders_too_small():
+    """The Bayes factor of x0 takes chains that start at the full model's noise, without x0."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 40))
+    y = X[:, 0] + 1e-5 * rng.normal(size=len(X))
+    summary = ssvs.Regression.from_arrays(X, y).sample(**QUIET).summary()
+    assert summary.loc["x0", "log_bf"] == pytest.approx(len(X) / 2 * np.log(1e10), rel=0.01)
+
+
 @pytest.fixture(scope="module")
 def million():
     rng = np.random.default_rng(5)

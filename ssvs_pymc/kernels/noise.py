@@ -96,10 +96,14 @@ def slice_update(
     level = here - rng.standard_exponential()
     low = x - width * rng.random()
     high = low + width
-    while log_conditional(low, noise, slab, hyperprior, given) > level:
-        low -= width
-    while log_conditional(high, noise, slab, hyperprior, given) > level:
-        high += width
+    # Far below the mode the slice is endless. A limit on the steps is valid if split at random.
+    steps = 32 + int(16 / width)
+    down = int(steps * rng.random())
+    up = steps - 1 - down
+    while down and log_conditional(low, noise, slab, hyperprior, given) > level:
+        low, down = low - width, down - 1
+    while up and log_conditional(high, noise, slab, hyperprior, given) > level:
+        high, up = high + width, up - 1
     while True:
         candidate = low + (high - low) * rng.random()
         density = log_conditional(candidate, noise, slab, hyperprior, given)
