@@ -26,7 +26,7 @@ from ssvs_pymc.design.matrix import (
 )
 from ssvs_pymc.design.outcome import Outcome, named_columns
 from ssvs_pymc.design.partitions import Partitions, Result, placed, stacked
-from ssvs_pymc.design.table import Table
+from ssvs_pymc.design.table import Table, column_name
 from ssvs_pymc.design.values import as_numbers, is_numeric
 from ssvs_pymc.design.variable import labels_in
 from ssvs_pymc.terms import Terms
@@ -124,10 +124,17 @@ def _digested(reader: _Reader, encoder: FormulaEncoder, outcome: Outcome, width:
     return digest
 
 
-def _as_columns(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _unused(name: str, data: Any) -> str:
+    taken = list(map(column_name, getattr(data, "columns", ())))
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _as_columns(given: Mapping[str, Any], data: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """Those of weights, offset and trials that are vectors, as columns; and `given` by name."""
-    columns = {f"({role})": own for role, own in given.items() if np.ndim(own)}
-    return columns, {role: f"({role})" if np.ndim(own) else own for role, own in given.items()}
+    names = {role: _unused(role, data) for role, own in given.items() if np.ndim(own)}
+    return {name: given[role] for role, name in names.items()}, {**given, **names}
 
 
 def reduce_formula(
@@ -135,7 +142,7 @@ def reduce_formula(
 ) -> tuple[Digest, Terms, Outcome, FormulaEncoder]:
     if not hasattr(data, "columns"):
         raise TypeError("A formula needs a Dask DataFrame. Give a Dask array to from_arrays.")
-    columns, by_name = _as_columns(given)
+    columns, by_name = _as_columns(given, data)
     partitions = Partitions.of(data, columns)
     head = Table(partitions.head())
     formula = Formula.parse(text, head, by_name, context)
@@ -168,8 +175,9 @@ def reduce_formula(
 def reduce_matrix(
     X: Any, y: Any, groups: Mapping[Any, Any] | None, given: Mapping[str, Any], missing: str
 ) -> tuple[Digest, Terms, Outcome, MatrixEncoder]:
-    columns, by_name = _as_columns(given)
-    columns["(y)"] = y
+    columns, by_name = _as_columns(given, X)
+    response = _unused("y", X)
+    columns[response] = y
     partitions = Partitions.of(X, columns)
     head = Table(partitions.head())
     names = numeric_predictors(head, [*columns, *named_columns(given)])
@@ -178,7 +186,7 @@ def reduce_matrix(
     name = response_name(y) if hasattr(y, "index") else "y"
     outcome = Outcome.fit(pd.Series(name=name), "real", given)
 
-    formula = Formula.of_columns("(y)", names)
+    formula = Formula.of_columns(response, names)
     encoder = formula.encoder(formula.layout(head, {}), names)
     digest = _digested(_Reader(partitions, formula, by_name, missing), encoder, outcome, len(names))
     terms, kept = without_aliased(digest.stand_ins(), terms)

@@ -60,7 +60,7 @@ class Partitions:
             for name, values in columns.items():
                 if not is_dask(values) or isinstance(values, da.Array) or values.ndim != 1:
                     raise ValueError(
-                        f"Beside a Dask DataFrame, {name.strip('()')} must be a Dask Series with "
+                        f"Beside a Dask DataFrame, {name} must be a Dask Series with "
                         f"the same rows, not {type(values).__name__}. Take it from the same frame."
                     )
             return cls(frame.assign(**columns) if columns else frame, {})
@@ -73,7 +73,7 @@ class Partitions:
             values = _sized(da.asanyarray(values if is_dask(values) else np.asanyarray(values)))
             if values.shape not in ((len(X),), (len(X), 1)):
                 raise ValueError(
-                    f"{name.strip('()')} has shape {values.shape}, but the predictors have "
+                    f"{name} has shape {values.shape}, but the predictors have "
                     f"{len(X):,} rows. Give one value a row."
                 )
             beside[name] = values.ravel().rechunk((X.chunks[0],))
@@ -92,7 +92,7 @@ class Partitions:
 
         if not self.named:
             blocks = (own.to_delayed().ravel() for own in (self.source, *self.beside.values()))
-            table = delayed(partial(_as_table, list(self.beside)), name="table")
+            table = delayed(partial(_as_table, list(self.beside)))
             return [table(*arrays) for arrays in zip(*blocks, strict=True)]
         if names is None:
             return self.source.to_delayed()
@@ -118,8 +118,8 @@ class Partitions:
         from dask.delayed import delayed
 
         step = max(SLICE_CELLS // width, 2 * width)
-        read = delayed(partial(_over_slices, work, merge, step), name="reduce-partition")
-        join = delayed(partial(_joined, merge), name="merge-partitions")
+        read = delayed(partial(_over_slices, work, merge, step))
+        join = delayed(partial(_joined, merge))
         level = [read(table, number) for number, table in enumerate(self._tables(names))]
         while len(level) > 1:
             level = [join(*batch) for batch in batched(level, _MERGED_AT_ONCE)]

@@ -55,7 +55,12 @@ class Table:
     def __getitem__(self, name: str) -> pd.Series:
         if name in self._added:
             return self._added[name]
-        return self.frame.iloc[:, self.position(name)].rename(name)
+        column = self.frame.iloc[:, self.position(name)].rename(name)
+        if hasattr(getattr(column.dtype, "pyarrow_dtype", None), "index_type"):  # a dictionary
+            return pd.Series(
+                column.array.__arrow_array__().to_pandas().array, self.index, name=name
+            )
+        return column
 
     def add(self, name: str, values: pd.Series) -> None:
         self._added[name] = values.rename(name)

@@ -65,7 +65,7 @@ def _distinct(column: pd.Series) -> tuple[Ints, list[Any]]:
     """Codes (-1 where missing) into the values that occur. A Categorical keeps its order."""
     try:
         codes, values = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
-    except TypeError:
+    except (TypeError, NotImplementedError):  # the second is Arrow's
         raise ValueError(
             f"Column {column.name!r} holds lists or other containers. Give it one value a row."
         ) from None
