@@ -1,13 +1,14 @@
 """Finding the expansion that a posterior's chains propose from."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.glm.chain import GlmChain, Setting
-from ssvs_pymc.glm.observed import Observed
-from ssvs_pymc.kernels.densities import LINEAR, VALUE
+from ssvs_pymc.glm.expansions import expansion_at, expansion_over
+from ssvs_pymc.glm.plateaus import find_plateaus, tilt
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.surrogate import Expansion
 
@@ -21,69 +22,64 @@ WORK_A_REFIT = 60e6
 CELLS_A_REFIT = 2**21  # of states by rows
 
 
-def expansion_at(observed: Observed, point: Floats) -> Expansion:
-    return Expansion(point, observed(point)[1], observed.curvature(point))
+class Pilot:
+    """Its seed is fixed, so what it finds depends on the posterior alone."""
 
+    def __init__(self, posterior: "GlmPosterior", space: ModelSpace) -> None:
+        self.posterior, self.space, self.observed = posterior, space, posterior.observed
+        self.rng = np.random.default_rng(0)
+        slab = posterior.design[:, : len(posterior.prior.slab)] * posterior.prior.slab
+        self.plateaus = find_plateaus(posterior.reduction, slab, space.counted & ~space.forced_out)
 
-def expansion_over(observed: Observed, points: Floats) -> Expansion:
-    """Each row's log density, fitted by a parabola over the range that these states give it.
+    def _chain(self, expansion: Expansion, gamma: np.ndarray, coefficients: Floats) -> GlmChain:
+        posterior, space = self.posterior, self.space
+        setting = Setting(
+            self.observed,
+            posterior.surrogate(expansion),
+            space,
+            posterior.reduction.first_column,
+            tilt(self.plateaus, space, int(space.size(gamma.astype(bool)))),
+            gamma.copy(),
+            coefficients,
+        )
+        return GlmChain(setting, posterior.finish, self.rng)
 
-    The likelihood's own parameters are nearly orthogonal to the mean, and get their moments.
-    """
-    centre, rank = points.mean(axis=0), observed.rank
-    frozen = np.hstack([points[:, :rank], np.tile(centre[rank:], (len(points), 1))])
-    by_row = observed.by_row(frozen)
-    shift, values = (by_row[:, part] - by_row[:, part].mean(axis=0) for part in (LINEAR, VALUE))
-    variance = np.mean(shift**2, axis=0)
-    lean = np.mean(shift**2 * shift, axis=0) / variance
-    bend = shift**2 - variance - lean * shift  # orthogonal to 1 and to the shift
-    second = np.mean(bend * values, axis=0) / np.mean(bend**2, axis=0)
-    slopes = np.mean(shift * values, axis=0) / variance - lean * second
-    curvature = observed.summed(-2 * second)
-    own = points[:, rank:] - centre[rank:]
-    curvature[rank:, rank:] = np.linalg.inv(own.T @ own / len(own))
-    return Expansion(centre, np.pad(observed.basis @ slopes, (0, len(centre) - rank)), curvature)
+    def _climb(self) -> GlmChain:
+        """Alternate a search under the expansion with a new expansion at the found model's mode."""
+        posterior, gamma = self.posterior, self.space.smallest(self.rng)
+        point, best = posterior.reduction.rough, -np.inf
+        chain = self._chain(
+            expansion_at(self.observed, point, self.plateaus), gamma, posterior.null
+        )
+        for climb in range(MOST_CLIMBS):
+            chain.explore()
+            gamma = chain.mover.current.gamma.astype(bool)
+            point, coefficients, height = posterior.mode(gamma, self.rng)
+            height += float(self.space.log_weight(gamma))
+            if climb and not height > best + 3:
+                break
+            expansion, best = expansion_at(self.observed, point, self.plateaus), height
+            chain = self._chain(expansion, gamma, coefficients)
+        chain.return_home()
+        return chain
 
-
-def _at_a_good_mode(
-    posterior: "GlmPosterior", space: ModelSpace, rng: np.random.Generator
-) -> tuple[GlmChain, Floats]:
-    """Alternate a search under the expansion with a new expansion at the found model's mode."""
-    setting, start = posterior.setting_at(space, posterior.first_surrogate), None
-    best = None
-    for _ in range(MOST_CLIMBS):
-        chain = posterior.chain_on(setting, rng, start)
-        chain.explore()
-        start = chain.mover.current.gamma.astype(bool)
-        point, height = posterior.mode(start, chain.mover.current.point[: setting.observed.size])
-        height += float(space.log_weight(start))
-        if best is not None and height < best[0] + 3:
-            break
-        surrogate = posterior.surrogate(expansion_at(setting.observed, point))
-        best, setting = (height, start, point), posterior.setting_at(space, surrogate)
-    assert best is not None
-    return posterior.chain_on(setting, rng, best[1]), best[2]
-
-
-def pilot(posterior: "GlmPosterior", space: ModelSpace) -> Setting:
-    """Its seed is fixed, so the result depends on the posterior alone."""
-    rng, observed = np.random.default_rng(0), posterior.observed
-    chain, _ = _at_a_good_mode(posterior, space, rng)
-    chain.explore()
-    for _ in range(MOST_REFITS):
-        for _ in chain.adapt():
-            pass
-        if chain.mover.acceptance[0] > GOOD_ACCEPTANCE:
-            break
-        count = int(np.clip(CELLS_A_REFIT / observed.count, 32, 256))
-        cycles = min(2 * chain.mover.moves_to_forget, WORK_A_REFIT / count / chain.cycle_cost)
-        chain.cycles = max(int(cycles), 1)
-        paths = [chain.run(part, chain.cycles) for part in chain.batches(count)]
-        points = np.vstack([path.point[:, : observed.size] for path in paths])
-        if len(np.unique(points[:, 0])) < 8:
-            continue
-        gamma, coefficients = chain.mover.current.gamma, chain.mover.coefficients()
-        surrogate = posterior.surrogate(expansion_over(observed, points))
-        chain = posterior.chain_on(posterior.setting_at(space, surrogate), rng, gamma.astype(bool))
-        chain.place(gamma, coefficients)
-    return chain.setting
+    def run(self) -> Setting:
+        chain = self._climb()
+        for refit in range(MOST_REFITS + 1):
+            for _ in chain.adapt():
+                pass
+            count = int(np.clip(CELLS_A_REFIT / self.observed.count, 32, 256))
+            done = refit == MOST_REFITS or chain.mover.acceptance[0] > GOOD_ACCEPTANCE
+            cycles = min(2 * chain.mover.moves_to_forget, WORK_A_REFIT / count / chain.cycle_cost)
+            chain.cycles = max(int(cycles), 1)
+            if done:
+                break
+            paths = [chain.run(part, chain.cycles) for part in chain.batches(count)]
+            points = np.vstack([path.point[:, : self.observed.size] for path in paths])
+            if len(np.unique(points[:, 0])) >= 8:
+                expansion = expansion_over(self.observed, points, self.plateaus)
+                chain = self._chain(
+                    expansion, chain.mover.current.gamma, chain.mover.coefficients()
+                )
+        mover = chain.mover
+        return replace(chain.setting, gamma=mover.current.gamma, coefficients=mover.coefficients())

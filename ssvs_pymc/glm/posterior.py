@@ -8,8 +8,9 @@ import numpy as np
 from ssvs_pymc.arrays import Bools, Floats
 from ssvs_pymc.chain import Draws, dispersed_starts
 from ssvs_pymc.glm.chain import GlmChain, Setting
+from ssvs_pymc.glm.expansions import expansion_at
 from ssvs_pymc.glm.laplace import LOG_TWO_PI, Model, draw_cost, draw_counts
-from ssvs_pymc.glm.pilot import expansion_at, pilot
+from ssvs_pymc.glm.pilot import Pilot
 from ssvs_pymc.glm.reduction import LinkReduction
 from ssvs_pymc.kernels.glm import Path
 from ssvs_pymc.posterior import Posterior
@@ -67,31 +68,15 @@ class GlmPosterior(Posterior):
         return Surrogate(expansion, self.design, self.prior.spike, self.prior.slab)
 
     @cached_property
-    def first_surrogate(self) -> Surrogate:
-        return self.surrogate(expansion_at(self.observed, self.reduction.rough))
-
-    @cached_property
-    def _null(self) -> Floats:
-        """The flat coefficients of `reduction.null`."""
-        null, always = self.reduction.null, len(self.reduction.flat_columns)
-        return np.concatenate([null[:1], np.zeros(always), null[self.observed.rank :]])
-
-    def setting_at(self, space: ModelSpace, surrogate: Surrogate) -> Setting:
-        tilt = np.zeros(len(space.terms))
-        first_column = self.reduction.first_column
-        return Setting(self.observed, surrogate, space, first_column, tilt, self._null)
+    def null(self) -> Floats:
+        """The coefficients of the fit with no term."""
+        point, columns = self.reduction.null, len(self.reduction.columns)
+        always = np.zeros(len(self.reduction.flat_columns))
+        return np.concatenate([np.zeros(columns), point[:1], always, point[self.observed.rank :]])
 
     @cached_property
     def setting(self) -> Setting:
-        return pilot(self, self.space)
-
-    def chain_on(self, setting: Setting, rng: np.random.Generator, start: Bools | None) -> GlmChain:
-        if start is None:
-            space, reduction = setting.space, self.reduction
-            favoured = np.zeros(len(space.terms), dtype=bool)
-            most = min(20, reduction.df / 2) if reduction.is_wide else 100
-            start = next(dispersed_starts(space, favoured, most, rng), space.smallest(rng))
-        return GlmChain(setting, start, self._finish, rng)
+        return Pilot(self, self.space).run()
 
     def chain(
         self,
@@ -103,23 +88,22 @@ class GlmPosterior(Posterior):
     ) -> GlmChain:
         if not collapsed:
             raise _gaussian_only("collapsed=False", "Leave it out.")
-        if space is None or space is self.space:
-            return self.chain_on(self.setting, rng, start)
-        setting = self._latest
+        space = self.space if space is None else space
+        setting = self.setting if space is self.space else self._latest
         if setting is None or setting.space is not space:
-            setting = self._latest = pilot(self, space)
-        return self.chain_on(setting, rng, start)
+            setting = self._latest = Pilot(self, space).run()
+        if start is None:
+            most = min(20, self.reduction.df / 2) if self.reduction.is_wide else 100
+            start = next(dispersed_starts(space, space.forced_in, most, rng), None)
+        return GlmChain(setting, self.finish, rng, start)
 
-    def _finish(self, setting: Setting, path: Path, rng: np.random.Generator) -> Draws:
+    def finish(self, setting: Setting, path: Path, rng: np.random.Generator) -> Draws:
         reduction, columns = self.reduction, len(self.reduction.columns)
         values = setting.surrogate.coefficients(path.slab, path.spikes, rng)
         parameters = columns + 1 + len(reduction.flat_columns)
         beta = np.zeros((len(values), len(reduction.terms.columns)))
         beta[:, reduction.columns] = self.prior.to_coefficients(values[:, :columns])
         beta[:, reduction.flat_columns] = values[:, columns + 1 : parameters]
-        size = path.gamma @ np.diff(reduction.first_column)
-        log_prior = -(np.sum(path.slab**2, axis=1) + size * LOG_TWO_PI) / 2
-        log_prior += setting.space.log_weight(path.gamma) + path.gamma @ setting.tilt
         names = self.observed.likelihood.parameters
         draws = {
             "gamma": path.gamma,
@@ -127,36 +111,61 @@ class GlmPosterior(Posterior):
             "intercept": values[:, columns] - beta @ reduction.scatter.mean[:-1],
             **dict(zip(names, np.exp(values[:, parameters:].T), strict=True)),
             "inclusion_probability": path.inclusion,
-            "log_posterior": path.log_likelihood + log_prior,
+            "log_posterior": setting.log_posterior(path.gamma, path.slab, path.log_likelihood),
         }
         return self._with_slab(draws, rng) if self.prior.is_point_mass else draws
 
-    def _model(self, gamma: Bools, near: Floats | None) -> tuple[Model, Floats]:
-        """The model, and starts for its mode: the first surrogate's mode, and the null fit."""
-        surrogate, columns = self.first_surrogate, len(self.reduction.columns)
+    @cached_property
+    def _rough(self) -> Surrogate:
+        return self.surrogate(expansion_at(self.observed, self.reduction.rough, []))
+
+    def _model(self, gamma: Bools) -> tuple[Model, Floats]:
+        """The model, and two starts for its mode: the rough surrogate's mode, and the null fit.
+
+        Its directions are the flat coefficients, the slabs, and the spikes from the widest down.
+        """
+        surrogate, columns = self._rough, len(self.reduction.columns)
         quadratic, flat, rows = surrogate.quadratic, surrogate.flat, len(surrogate.data)
         included = np.flatnonzero(gamma[self.reduction.term_of_column])
         spiked = flat + np.flatnonzero(quadratic.spike[flat:] > 0)
-        spikes = np.eye(rows)[:, spiked] * np.sqrt(quadratic.spike[spiked])
-        normal = np.hstack([surrogate.data[:, included], spikes])
-        directions = np.hstack([self.design[:, columns:], quadratic.from_point[:, :rows] @ normal])
-        sharp = flat + len(included) + int((quadratic.spike[spiked] > FAINT_SPIKE).sum())
-        target = (quadratic.centre + quadratic.slope)[:rows]
-        v = np.linalg.solve(normal.T @ normal + np.eye(normal.shape[1]), target @ normal)
+        target, sds = (quadratic.centre + quadratic.slope)[:rows], np.sqrt(quadratic.spike[spiked])
+        slabs, precision = surrogate.data[:, included], 1 / (1 + quadratic.spike[:rows])
+        gram = (slabs.T * precision) @ slabs + np.eye(len(included))
+        slab_part = np.linalg.solve(gram, (target * precision) @ slabs)
+        spike_part = ((target - slabs @ slab_part) * precision)[spiked] * sds
+        directions = np.hstack(
+            [
+                self.design[:, columns:],
+                self.design[:, included] * surrogate.slab_part[included],
+                quadratic.from_point[:, spiked] * sds,
+            ]
+        )
         rest = quadratic.from_point[:, :flat] @ target[:flat]
-        starts = [np.append(np.linalg.lstsq(directions[:, :flat], rest)[0], v)]
-        starts.append(np.append(self._null, 0 * v))
-        if near is not None:
-            starts.append(np.linalg.lstsq(directions[:, :sharp], near)[0])
-            starts[-1] = np.pad(starts[-1], (0, directions.shape[1] - sharp))
-        return Model(self.observed, directions, flat, sharp), np.array(starts)
+        rest += quadratic.from_point[:, :rows] @ (slabs @ slab_part)
+        rest -= directions[:, flat : flat + len(included)] @ slab_part
+        normal = np.append(slab_part, spike_part)
+        starts = np.array(
+            [
+                np.append(np.linalg.lstsq(directions[:, :flat], rest)[0], normal),
+                np.append(self.null[columns:], 0 * normal),
+            ]
+        )
+        sharp = flat + len(included) + int((sds**2 > FAINT_SPIKE).sum())
+        return Model(self.observed, directions, flat, sharp), starts
 
-    def mode(self, gamma: Bools, near: Floats) -> tuple[Floats, float]:
-        """A model's most probable point, and Laplace's approximation of its log evidence."""
-        model, starts = self._model(gamma, near)
+    def mode(self, gamma: Bools, rng: np.random.Generator) -> tuple[Floats, Floats, float]:
+        """A model's most probable point and coefficients, and Laplace's log evidence."""
+        model, starts = self._model(gamma)
         v, root = model.mode(starts)
+        point, included = model.directions @ v, gamma[self.reduction.term_of_column]
+        slab = np.zeros(self._rough.data.shape[1])
+        slab[np.flatnonzero(included)] = v[model.flat :][: included.sum()]
+        rows = len(self._rough.data)
+        fitted = np.linalg.lstsq(self._rough.quadratic.from_point[:, :rows], point)[0]
+        spikes = fitted - self._rough.data @ slab
+        coefficients = self._rough.coefficients(slab[None], spikes[None], rng)[0]
         volume = np.linalg.slogdet(root)[1] + len(v) * LOG_TWO_PI / 2
-        return model.directions @ v, float(model.log_density(v[None])[0] + volume)
+        return point, coefficients, float(model.log_density(v[None])[0] + volume)
 
     def log_evidence_and_error(self, gamma: Bools) -> tuple[Floats, Floats]:
         """By importance sampling. Each model is its own seed, so it always gets the same value."""
@@ -164,7 +173,7 @@ class GlmPosterior(Posterior):
         for one in gamma & self.space.counted:
             key = np.packbits(one).tobytes()
             if key not in self._evidences:
-                model, starts = self._model(one, None)
+                model, starts = self._model(one)
                 rng = np.random.default_rng([one.sum(), *np.flatnonzero(one)])
                 self._evidences[key] = model.log_evidence(starts, rng)
             found.append(self._evidences[key])

@@ -7,7 +7,6 @@ parameters. The priors of those parameters count as part of the likelihood.
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
@@ -185,7 +184,7 @@ def _add_chunk(
 @inlined
 def log_likelihood(o: Observations, point: Floats, gradient: Floats, rows: Floats) -> float:
     """Also fills `gradient`, and the (3, row) `rows`."""
-    value, sloped = _start(o, point, gradient), np.bool_(True)  # a literal would compile a copy
+    value, sloped = _start(o, point, gradient), len(gradient) > 0  # True would compile a copy
     for start in range(0, rows.shape[1], CHUNK):
         value += _add_chunk(o, point, gradient, rows, start, sloped)
     return value

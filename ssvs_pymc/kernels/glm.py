@@ -17,7 +17,7 @@ from ssvs_pymc.kernels.tableau import Tableau
 
 
 class Path(NamedTuple):
-    """Zeroed arrays with one row a draw. All but the last two are as in `State`."""
+    """Zeroed arrays with one row a draw. All but the last are as in `State`."""
 
     gamma: NDArray[np.int8]
     slab: Floats
@@ -25,7 +25,6 @@ class Path(NamedTuple):
     point: Floats
     log_likelihood: Floats
     inclusion: Floats
-    excess: Floats  # before the draw's last move, if that was untethered; else NaN
 
 
 @entry
@@ -56,7 +55,7 @@ def run_glm(
             for term in range(len(tilt)):
                 value -= tilt[term] * proposed.gamma[term]
             proposed.now.log_likelihood = value
-            decide(rules, q, ladder, current, proposed, rng)
+            decide(q, ladder, current, proposed, rng)
             for term in range(len(tilt)):
                 path.inclusion[draw, term] += ladder.inclusion[term] / cycles
         for term in range(len(tilt)):
@@ -65,4 +64,3 @@ def run_glm(
         copy(path.spikes[draw], current.spikes)
         copy(path.point[draw], current.point)
         path.log_likelihood[draw] = current.now.log_likelihood
-        path.excess[draw] = np.nan if ladder.now.rung else ladder.now.excess

@@ -18,11 +18,13 @@ from numpy.typing import NDArray
 
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.kernels.jit import entry, inlined, inner
-from ssvs_pymc.kernels.jump import Walk, add_inclusion, enlist, jump
+from ssvs_pymc.kernels.jump import Walk, enlist, jump, proposal_log_odds
 from ssvs_pymc.kernels.linear import copy, set_to_rows
 from ssvs_pymc.kernels.odds import Slab
-from ssvs_pymc.kernels.selection import Rules, Selection, adopt
-from ssvs_pymc.kernels.tableau import Tableau, draw_coefficients, forget_gram, rebuild
+from ssvs_pymc.kernels.selection import Rules, Selection, adopt, toggle_proposal
+from ssvs_pymc.kernels.tableau import Tableau, draw_coefficients, forget_gram, rebuild, toggle
+
+STRONGEST_PULL = 4.0  # in sds of a row's proposal; more would draw in columns by the hundred
 
 
 class State(NamedTuple):
@@ -52,43 +54,40 @@ class Ladder(NamedTuple):
     """The tethers to choose from, how they have fared, and the one in use."""
 
     tethers: Floats  # (rung,) k; the first is 0
+    drifts: Floats  # (rung,) the share of the gradient to follow
     cumulative: Floats  # (rung,) the probability of this rung or a lower one
     tried: Floats  # (rung,)
     accepted: Floats  # (rung,) summed probabilities
     inclusion: Floats  # (term,) an unbiased estimate, from the latest move that counts
-    conditional: Floats  # (term,) the surrogate's inclusion, along the jump
-    controls: Floats  # scratch: the jump's own control variates hold only under the surrogate
+    surprise: Floats  # (term,) the proposed indicator, less the probability it was drawn with
+    trust: Floats  # (term,) the share of that to take off the estimate
+    toggles: Floats  # (2, term) how often an untethered move proposed a change, and was accepted
     anchor: Floats  # (row,) the pseudo-observation, less the centre
     response: Floats  # (row,) data and anchor together
     pull: Floats  # (row,) the gradient of the excess
     scratch: Floats  # (row,)
     drawn: Floats  # (slot,)
-    now: Any  # rung, weighted_for, slab_scale, excess, forced, refined, typical_excess
+    now: Any  # rung, weighted_for, slab_scale, excess, forced, heat, refined
 
 
 @inner
-def _excess(q: Quadratic, state: State, pull: Floats) -> float:
-    """True less surrogate log likelihood. Its gradient goes to `pull`."""
+def _excess(q: Quadratic, state: State, ladder: Ladder) -> float:
+    """True less surrogate log likelihood. Its gradient goes to `pull`, within bounds."""
+    pull, most = ladder.pull, STRONGEST_PULL * math.sqrt(1 + ladder.tethers[ladder.now.rung])
     set_to_rows(pull, q.from_point, state.gradient)
     excess = state.now.log_likelihood
     for row in range(len(q.to_point)):
         distance = state.fitted[row] - q.centre[row]
         excess -= distance * (q.slope[row] - distance / 2)
-        pull[row] += distance - q.slope[row]
+        pull[row] = max(min(pull[row] + distance - q.slope[row], most), -most)
     return excess
-
-
-@inlined
-def _drift(tether: float) -> float:
-    """The share of the gradient to follow. Under a loose tether it would add only noise."""
-    return tether**2 / (0.25 + tether**2)
 
 
 @inner
 def _log_anchoring(q: Quadratic, state: State, ladder: Ladder) -> float:
     """What the shift along `pull` adds to the anchor's log density."""
     tether = ladder.tethers[ladder.now.rung]
-    drift, added = _drift(tether), 0.0
+    drift, added = ladder.drifts[ladder.now.rung], 0.0
     if tether > 0:
         for row in range(len(q.to_point)):
             shift = drift * ladder.pull[row]
@@ -116,16 +115,37 @@ def _tie(q: Quadratic, ladder: Ladder, current: State, rng: np.random.Generator)
     while ladder.cumulative[rung] < chance:
         rung += 1
     ladder.now.rung, tether = rung, ladder.tethers[rung]
-    ladder.now.excess = _excess(q, current, ladder.pull)
+    ladder.now.excess = _excess(q, current, ladder)
     for row in range(len(q.to_point)):
         if tether > 0:
             noise = math.sqrt(tether) * rng.standard_normal()
-            shift = (_drift(tether) * ladder.pull[row] + noise) / tether
+            shift = (ladder.drifts[rung] * ladder.pull[row] + noise) / tether
             ladder.anchor[row] = current.fitted[row] - q.centre[row] + shift
         pooled = (q.slope[row] + tether * ladder.anchor[row]) / (1 + tether)
         ladder.response[row] = q.centre[row] + pooled
     ladder.now.excess += _log_anchoring(q, current, ladder)
-    return 1 / (1 + tether)
+    return ladder.now.heat / (1 + tether)
+
+
+@inner
+def _draw_term(
+    t: Tableau,
+    slab: Slab,
+    rules: Rules,
+    s: Selection,
+    walk: Walk,
+    term: int,
+    rng: np.random.Generator,
+) -> float:
+    """A Gibbs draw of one indicator. Returns it, less its probability."""
+    s.proposal[0], direction = term, 1 - 2 * s.gamma[term]
+    chance = 1 / (1 + math.exp(-proposal_log_odds(t, slab, rules, s, walk, 1)))
+    if not rng.random() < chance:
+        return -direction * chance
+    for column in range(rules.first_column[term], rules.first_column[term + 1]):
+        toggle(t, column)
+    toggle_proposal(s, 1)
+    return direction * (1 - chance)
 
 
 @inner
@@ -165,16 +185,14 @@ def propose(
     enlist(t, rules, s)
     rebuild(t, ridge, 0.0)
 
-    for term in range(len(s.gamma)):
-        ladder.conditional[term] = 0.0
-    # A term of several columns is looked at only where the jump ends; reversal needs both ends.
-    refining = ladder.now.refined and ladder.now.rung == 0
-    if refining and len(rules.blocks):
-        add_inclusion(ladder.conditional, ladder.controls, 1.0, t, slab, rules, s, walk)
+    # The first sweep mirrors the last, for reversibility.
+    sweeps = ladder.now.refined and ladder.now.rung == 0
+    for which in range(len(rules.movable) if sweeps else 0):
+        _draw_term(t, slab, rules, s, walk, rules.movable[len(rules.movable) - 1 - which], rng)
     jump(t, slab, rules, s, walk, rng)
-    add_inclusion(ladder.conditional, ladder.controls, 1.0, t, slab, rules, s, walk)
-    for which in range(len(rules.blocks)):
-        ladder.conditional[rules.blocks[which]] /= 2
+    for which in range(len(rules.movable) if sweeps else 0):
+        term = rules.movable[which]
+        ladder.surprise[term] = _draw_term(t, slab, rules, s, walk, term, rng)
 
     draw_coefficients(t, ladder.drawn, 1.0, math.sqrt(variance), rng)
     for term in range(len(s.gamma)):
@@ -193,31 +211,23 @@ def propose(
 
 
 @inlined
-def _estimate_inclusion(
-    rules: Rules, ladder: Ladder, current: State, proposed: State, log_ratio: float
-) -> None:
-    """Both ends, each weighted by its exp(excess), plus a control variate of mean zero.
+def _estimate_inclusion(ladder: Ladder, current: State, proposed: State, chance: float) -> None:
+    """The expected next gamma, less a share of `surprise`.
 
-    Under the surrogate, gamma at either end has the mean of `conditional`. A path arises forwards
-    or backwards, so dividing by the sum of the two weights carries that over to the true posterior.
+    That has a mean of exactly 0 whatever the true likelihood, and holds most of the noise.
     """
-    towards = 1 / (1 + math.exp(-log_ratio))
-    control = 0.0
-    if ladder.now.refined:
-        if ladder.now.rung > 0:
-            return
-        larger = ladder.now.excess + max(log_ratio, 0.0)
-        control = math.exp(ladder.now.typical_excess - larger) * max(towards, 1 - towards)
     for term in range(len(current.gamma)):
-        here, there = current.gamma[term], proposed.gamma[term]
-        ladder.inclusion[term] = here + towards * (there - here)
-        if rules.free[term]:
-            ladder.inclusion[term] += control * (2 * ladder.conditional[term] - here - there)
+        change = proposed.gamma[term] - current.gamma[term]
+        if ladder.now.rung == 0:
+            ladder.toggles[0, term] += abs(change)
+            ladder.toggles[1, term] += abs(change) * chance
+        if ladder.now.rung == 0 or not ladder.now.refined:
+            control = ladder.now.refined * ladder.trust[term] * ladder.surprise[term]
+            ladder.inclusion[term] = current.gamma[term] + chance * change - control
 
 
 @inner
 def decide(
-    rules: Rules,
     q: Quadratic,
     ladder: Ladder,
     current: State,
@@ -225,13 +235,14 @@ def decide(
     rng: np.random.Generator,
 ) -> bool:
     """Accept `proposed` into `current`, or not, once the caller has evaluated it."""
-    log_ratio = _excess(q, proposed, ladder.pull) - ladder.now.excess
+    log_ratio = _excess(q, proposed, ladder) - ladder.now.excess
     log_ratio += _log_anchoring(q, proposed, ladder)
     if not log_ratio > -math.inf:
         log_ratio = -math.inf
+    chance = math.exp(min(log_ratio, 0.0))
     ladder.tried[ladder.now.rung] += 1
-    ladder.accepted[ladder.now.rung] += math.exp(min(log_ratio, 0.0))
-    _estimate_inclusion(rules, ladder, current, proposed, log_ratio)
+    ladder.accepted[ladder.now.rung] += chance
+    _estimate_inclusion(ladder, current, proposed, chance)
     if not log_ratio > (-math.inf if ladder.now.forced else -rng.standard_exponential()):
         return False
     for term in range(len(current.gamma)):
@@ -261,7 +272,7 @@ def decide_and_propose(
     rng: np.random.Generator,
 ) -> bool:
     """For a likelihood that Python evaluates. One call can end a move and begin the next."""
-    accepted = deciding and decide(rules, q, ladder, current, proposed, rng)
+    accepted = deciding and decide(q, ladder, current, proposed, rng)
     if proposing:
         propose(t, slab, rules, s, walk, q, ladder, current, proposed, rng)
     return accepted

@@ -1,6 +1,5 @@
 """One chain's use of a surrogate: the kernels' state, and its tuning."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -23,7 +22,8 @@ from ssvs_pymc.surrogate.expansion import Surrogate
 type Evaluate = Callable[[Floats], tuple[float, Floats]]
 
 TETHERS = np.array([0.0, 0.5, 1.5, 4.0, 12.0, 40.0, 150.0, 1000.0])
-RESCUE = 0.12  # the share of moves on tighter tethers than the best, which free a chain from a tail
+DRIFTS = TETHERS**2 / (0.25 + TETHERS**2)  # under a loose tether, the gradient adds mostly noise
+MOST_LOOSE = 0.85  # the share of moves with no tether
 LONGEST_JUMP = 30.0  # offers of each flip; by then the surrogate has forgotten its start
 
 
@@ -46,21 +46,23 @@ class Mover:
         self.current, self.proposed = self._new_state(), self._new_state()
         self._slab = new_slab(np.ones(1), zellner=False, df=1)
         rows, rungs, terms = len(surrogate.data), len(TETHERS), len(space.terms)
-        settings = {"slab_scale": 1.0, "forced": False, "refined": False, "typical_excess": 0.0}
+        settings = {"slab_scale": 1.0, "forced": False, "refined": False}
         self.ladder = Ladder(
             tethers=TETHERS,
+            drifts=DRIFTS,
             cumulative=np.zeros(rungs),
             tried=np.zeros(rungs),
             accepted=np.zeros(rungs),
             inclusion=np.zeros(terms),
-            conditional=np.zeros(terms),
-            controls=np.zeros(2 * terms + 1),
+            surprise=np.zeros(terms),
+            trust=np.zeros(terms),
+            toggles=np.zeros((2, terms)),
             anchor=lane_zeros(rows),
             response=lane_zeros(rows),
             pull=lane_zeros(rows),
             scratch=lane_zeros(rows),
             drawn=np.zeros(len(self.tableau.members)),
-            now=scalars(rung=0, weighted_for=0.0, excess=0.0, **settings),
+            now=scalars(rung=0, weighted_for=0.0, excess=0.0, heat=1.0, **settings),
         )
         self.forget()
         self.pacing.explore(10)
@@ -126,6 +128,12 @@ class Mover:
                 "most it can hold. Give the model prior a smaller expected_size, or a max_size."
             )
 
+    @property
+    def misfit(self) -> float:
+        """The mean squared residual of the current state under the surrogate."""
+        q = self.quadratic
+        return float(np.sum((q.centre + q.slope - self.current.fitted) ** 2)) / len(q.to_point)
+
     def use_only(self, rung: int) -> None:
         self.ladder.cumulative[:] = np.arange(len(TETHERS)) >= rung
 
@@ -146,8 +154,17 @@ class Mover:
 
     def forget(self) -> None:
         """Try every tether afresh."""
-        self.ladder.tried[:] = self.ladder.accepted[:] = 0.0
+        self.ladder.tried[:] = self.ladder.accepted[:] = self.ladder.toggles[:] = 0.0
+        self.ladder.now.refined = False
         self.ladder.cumulative[:] = np.arange(1, len(TETHERS) + 1) / len(TETHERS)
+
+    def _shares(self) -> Floats:
+        """Tethered moves keep a share even where they lose: tuning may have missed a heavy tail."""
+        loose, merit = self._merit[0] ** 1.5, self._merit[1:]
+        tighter = np.arange(len(merit)) - merit.argmax()
+        tethered = (merit / merit.max()) ** 3 + np.where(tighter > 0, 0.6 ** abs(tighter), 0.0)
+        share = min(max(loose / (loose + merit.max()), MOST_LOOSE * loose), MOST_LOOSE)
+        return np.append(share, (1 - share) * tethered / tethered.sum())
 
     def adapt(self, evaluation_cost: float, final: bool) -> float:
         """Set the pace and the tethers from the moves so far. Returns the counted work of a move.
@@ -155,11 +172,7 @@ class Mover:
         Moves are exact only after a `final` call.
         """
         ladder, pacing = self.ladder, self.pacing
-        merit = self._merit
-        shares = (merit / merit.max()) ** 5
-        tighter = np.arange(len(TETHERS)) - merit.argmax()
-        rescue = np.where(tighter > 0, 0.5 ** abs(tighter), 0.0)
-        shares = shares / shares.sum() + RESCUE * rescue + (0.0 if final else 0.04)
+        shares = self._shares() + (0.0 if final else 0.04)
         ladder.cumulative[:] = np.cumsum(shares) / shares.sum()
         ladder.cumulative[-1] = 1.0
         ladder.tried[:] *= 0.7
@@ -170,7 +183,7 @@ class Mover:
         work = pacing.adapt(columns, fixed, final)
         if (excess := self.walk.pace.duration / LONGEST_JUMP) > 1:
             self.walk.pace.duration, work = LONGEST_JUMP, work / excess
-        return fixed + work
+        return fixed + work + self._refine(fixed + work)
 
     def _refresh_cost(self, columns: float) -> float:
         pacing, rows = self.pacing, len(self.tableau.data)
@@ -182,10 +195,13 @@ class Mover:
             cost += min(columns + 5, len(self.tableau.pivot)) * pacing.gram_row_cost
         return cost
 
-    def refine(self, excesses: Floats) -> None:
-        """Rao-Blackwellise the inclusion estimates, if these values of `excess` vary little.
+    def refine(self, _: object = None) -> None:
+        """No longer needed: `adapt` decides."""
 
-        Only for a log likelihood that no other update changes, not even by a constant.
-        """
-        if self.ladder.cumulative[0] > 0.5 and len(excesses) > 10 and excesses.std() < math.log(2):
-            self.ladder.now.refined, self.ladder.now.typical_excess = True, excesses.mean()
+    def _refine(self, move_cost: float) -> float:
+        """Rao-Blackwellise the inclusion estimates where that pays. Returns the work it adds."""
+        ladder, acceptance, rules = self.ladder, self.acceptance[0], self.rules
+        cost = 2 * len(rules.movable) * (25 + 4 * len(rules.children))
+        ladder.now.refined = ladder.cumulative[0] * acceptance > 0.45 and cost < 3 * move_cost
+        ladder.trust[:] = (ladder.toggles[1] + acceptance) / (ladder.toggles[0] + 1)
+        return cost * ladder.now.refined
