@@ -14,7 +14,8 @@ from ssvs_pymc.arrays import Floats, Ints
 
 TRAINING_DRAWS = 384
 MOST_TERMS = 48
-FEWEST_SWITCHES = 12  # the control of a term that hardly moves has a tail that training never sees
+# The control of a term that hardly flips is balanced by rare models that training never sees.
+FEWEST_FLIPS = 12
 RIDGE = 1e-3
 
 
@@ -26,7 +27,7 @@ class ControlVariates:
         self._terms: Ints | None = None
 
     def correct(self, gamma: NDArray, inclusion: Floats, controls: Floats, weight: float) -> None:
-        """Correct `inclusion` in place, and learn from it. `weight` is the length of a draw."""
+        """Correct `inclusion` in place, and learn from it. `weight` is a draw's duration."""
         if self._terms is not None:
             own, correction = self._chosen(controls), self._coefficients
             self._learn(inclusion[:, self._terms], own, weight)
@@ -38,7 +39,10 @@ class ControlVariates:
                 self._seen.clear()
 
     def _start(self, gamma: NDArray, inclusion: Floats, controls: Floats, *, weight: float) -> None:
-        moving = np.flatnonzero(np.count_nonzero(np.diff(gamma, axis=0), axis=0) >= FEWEST_SWITCHES)
+        # A term can switch often by relocation alone, so count the flips that were due as well.
+        due = weight * abs(controls[:, : gamma.shape[1]]).sum(axis=0)
+        switches = np.count_nonzero(np.diff(gamma, axis=0), axis=0)
+        moving = np.flatnonzero(np.minimum(due, switches) >= FEWEST_FLIPS)
         terms = moving[np.argsort(-inclusion[:, moving].var(axis=0), kind="stable")[:MOST_TERMS]]
         self._terms, self._size = terms, gamma.sum() / len(gamma)
         self._columns = np.concatenate([terms, terms + gamma.shape[1], [-1]])

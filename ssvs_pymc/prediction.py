@@ -176,7 +176,7 @@ class Predictor:
         return replace(
             results[0],
             elpd=float(elpd.sum()),
-            se=float(np.sqrt(len(elpd) * elpd.var())),
+            se=float(np.sqrt(len(elpd) * elpd.var(ddof=1))),
             p=sum(own.p for own in results),
             n_data_points=len(elpd),
             warning=bool(doubtful),

@@ -27,8 +27,6 @@ CYCLES_TO_FORGET = 12  # after which the continuous parameters no longer depend 
 
 
 class GaussianChain(Chain):
-    controls: ControlVariates | None = None
-
     def __init__(
         self,
         noise: Noise,
@@ -58,8 +56,6 @@ class GaussianChain(Chain):
         self._fill(trace, True, cycles)
         trace.inclusion[:, ~self.rules.free] = self.selection.gamma[~self.rules.free]
         np.minimum(trace.inclusion, 1.0, out=trace.inclusion)  # sums of waits can round above it
-        if self.controls and count:
-            self.controls.correct(trace.gamma, trace.inclusion, trace.controls, cycles)
         return trace
 
     def search(self, count: int) -> tuple[NDArray[np.int8], Floats]:
@@ -77,6 +73,8 @@ class GaussianChain(Chain):
 
 
 class CollapsedChain(GaussianChain):
+    controls: ControlVariates | None = None
+
     def start(self, tableau: Tableau, slab: Slab, continuous: Continuous) -> "CollapsedChain":
         self.tableau, self.slab, self.continuous = tableau, slab, continuous
         self.walk = new_walk(len(tableau.pivot), len(tableau.square))
@@ -93,6 +91,12 @@ class CollapsedChain(GaussianChain):
         run_collapsed(*state, self.continuous, moving, cycles, trace, self.rng)
         if self.tableau.now.overflowed:
             raise ValueError(too_many_members(len(self.tableau.members)))
+
+    def run(self, count: int, cycles: int) -> Trace:
+        trace, duration = super().run(count, cycles), cycles * self.walk.pace.duration
+        if self.controls and count:
+            self.controls.correct(trace.gamma, trace.inclusion, trace.controls, duration)
+        return trace
 
     def take_over(self, other: "CollapsedChain") -> None:
         """Go on from another chain's tuning and continuous state, on the same rows."""

@@ -75,7 +75,12 @@ class Scanner:
         log_scales, targets = posterior.conditioned(visits.log_variance, visits.log_t, fitted, rng)
         products = in_lanes(np.vstack([columns.T, targets]) @ posterior.data)
 
-        tableau = new_tableau(lane_zeros(0, self.width), 1, lines=0)
+        tableau = new_tableau(
+            lane_zeros(0, self.width),
+            1,
+            lines=0,
+            capacity=int((members >= 0).sum(axis=1).max(initial=0)) + 1,
+        )
         tableau = tableau._replace(gram=products[: len(held)], variance=posterior.variance)
         tableau.gram_line[held] = np.arange(len(held))
         state = (
@@ -213,7 +218,8 @@ class FocusedChain(Chain):
             gamma[draws] = kept.gamma[:, :core]
         means = sums.reshape(count, cycles, 3 * core + 1).mean(axis=1)
         if count:
-            self.controls.correct(gamma, means[:, :core], means[:, core:], cycles)
+            duration = cycles * self.inner.walk.pace.duration
+            self.controls.correct(gamma, means[:, :core], means[:, core:], duration)
         return Visits._make([members, coefficients, *scalars, means[:, :core]])
 
     def _by_term(self, by_column: NDArray) -> NDArray:

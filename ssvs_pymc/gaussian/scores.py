@@ -11,8 +11,8 @@ from ssvs_pymc.gaussian.zellner import ZellnerPosterior
 from ssvs_pymc.kernels.enumeration import FIXED_G, KNOWN_VARIANCE, TABULATED_G, Scores
 from ssvs_pymc.kernels.jit import scalars
 from ssvs_pymc.kernels.lanes import LANES, in_lanes
+from ssvs_pymc.kernels.odds import LEAST_RSS
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.priors.zellner import LEAST_RSS
 
 MOST_LANE_TERMS = 10  # their models then fit in the first-level cache
 KNOTS = 2**14  # linear interpolation between them is good to 1e-6

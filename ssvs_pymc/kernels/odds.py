@@ -21,6 +21,8 @@ from ssvs_pymc.kernels.linear import DEPENDENT
 from ssvs_pymc.kernels.selection import Selection
 from ssvs_pymc.kernels.tableau import Tableau
 
+LEAST_RSS = 1e-13  # as a share of the total; below it there is only rounding
+
 
 class Slab(NamedTuple):
     """Under Zellner's slab, 1 + g = (1 + t) * stretch[k]; only the robust prior stretches."""
@@ -51,7 +53,7 @@ def size_cost(slab: Slab, columns: int) -> tuple[float, float]:
 
 @inlined
 def shrunken(rss: Lanes, shrinkage: Lanes) -> Lanes:
-    return max(rss, 0.0) * (1.0 - shrinkage) + shrinkage
+    return max(rss, LEAST_RSS) * (1.0 - shrinkage) + shrinkage
 
 
 @inlined

@@ -13,11 +13,10 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.kernels.odds import LEAST_RSS
 from ssvs_pymc.priors.normal import CoefficientPrior, check_numbers
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.reduction import Reduction
-
-LEAST_RSS = 1e-15  # as a share of the total; below it there is only rounding
 
 
 @dataclass(frozen=True, eq=False)
