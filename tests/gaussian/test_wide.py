@@ -1,0 +1,107 @@
+"""Wide data: the focused chain, columns that are never copied, and draws stored sparsely."""
+
+import tracemalloc
+
+import numpy as np
+import oracle
+import pytest
+import shared_data
+from scipy import sparse
+
+import ssvs_pymc as ssvs
+from ssvs_pymc import limits, regression
+from ssvs_pymc.gaussian import base, focus, pilot
+from ssvs_pymc.gaussian.focus import FocusedChain
+
+
+def wide_arrays(seed, n, p, effects=(1.0, 0.7)):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, p))
+    X[:, 1::2] = 0.8 * X[:, 0::2] + 0.6 * X[:, 1::2]
+    true = np.arange(len(effects)) * (p // len(effects) // 2 * 2) + 2
+    return X, X[:, true] @ effects + rng.normal(size=n), [f"x{j}" for j in true]
+
+
+@pytest.fixture
+def narrow_focus(monkeypatch):
+    """So few columns in view that most of the posterior lies outside the core."""
+    monkeypatch.setattr(base, "FEWEST_FOCUSED_COLUMNS", 0)
+    monkeypatch.setattr(pilot, "PROMISING", 2)
+    monkeypatch.setattr(pilot, "RANDOM", 1.5)
+    monkeypatch.setattr(focus, "WORK_TO_REFOCUS", 0.02)
+
+
+@pytest.mark.usefixtures("narrow_focus")
+@pytest.mark.parametrize(
+    "name", ["narrow spike", "noise by size", "point mass", "g-prior", "robust"]
+)
+def test_the_focused_chain_matches_the_oracle(name):
+    reg, slow = oracle.paired(name, oracle.simulate(4, 9, (1.5, 0, 0, 0, 0, 0)))
+    assert isinstance(reg.posterior.chain(np.random.default_rng(0)), FocusedChain)
+    assert (reg.posterior.focus[1] < 1).sum() >= 3
+    fit, truth = oracle.sample(reg, 6000, tune=0), slow.posterior()
+    oracle.assert_draws_match(fit.idata["posterior"], truth)
+    assert (abs(fit.pip - truth.pip) < 4.5 * fit.pip_mcse).all()
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize("prior", [None, ssvs.HyperG()], ids=repr)
+def test_lazy_columns_and_sparse_draws_give_the_exact_answer(monkeypatch, prior, form):
+    X, y, true = wide_arrays(1, 40, 120)
+    X = np.where(abs(X) > 0.5, X, 0).astype(np.float32).astype(float)
+    X[:, 7] = 0
+    options = {"always": ["x0"], "weights": np.linspace(1, 2, 40)}
+    options["model_prior"] = ssvs.Bernoulli(expected_size=2, max_size=3)
+    with pytest.warns(ssvs.DataWarning, match="x7"):
+        exact = oracle.exact(
+            ssvs.Regression.from_arrays(X, y, prior=prior or ssvs.PointMass(), **options), 1000
+        )
+    monkeypatch.setattr(limits, "MOST_DENSE_COLUMNS", 100)
+    monkeypatch.setattr(regression, "MOST_STORED_CELLS", 100)
+    with pytest.warns(ssvs.DataWarning, match="x7"):
+        reg = ssvs.Regression.from_arrays(form(X), y, prior=prior, **options)
+    assert reg.posterior.reduction.is_lazy
+    assert reg.log_evidence(true) == pytest.approx(exact.regression.log_evidence(true), abs=1e-6)
+
+    fit = oracle.sample(reg)
+    assert len(fit.idata["posterior"]["term"]) < len(fit.pip) == 120
+    assert (abs(fit.pip - exact.pip) <= 5 * fit.pip_mcse + 1e-3).all()
+    assert fit.best_model == exact.best_model
+    summary, expected = fit.summary(), exact.summary()
+    np.testing.assert_allclose(summary["mean"], expected["mean"], atol=0.04)
+    for model in ("average", "median"):
+        found = fit.predict(X[:5], model=model)
+        np.testing.assert_allclose(found, exact.predict(X[:5], model=model), atol=0.25)
+
+
+def test_a_very_wide_fit_is_right_small_and_survives_saving(tmp_path):
+    X, y, true = wide_arrays(0, 400, 30_000, effects=(1.0, 0.8, 0.6))
+    oracle.sample(ssvs.Regression.from_arrays(X[:30, :600], y[:30]), 100)  # compiles
+    tracemalloc.start()
+    fit = oracle.sample(ssvs.Regression.from_arrays(X, y), cores=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4000 * 30_000 * 8 / 4, "a quarter of what dense coefficients alone would take"
+    assert fit.select() == true
+    assert fit.diagnose()["chain_spread"][:30_000].max() < 0.05
+    assert np.isfinite(fit.summary()["log_bf"]).all()
+    assert sorted(terms[0] for terms in fit.credible_sets()["terms"]) == sorted(true)
+    fit.save(tmp_path / "fit.nc")
+    loaded = ssvs.load(tmp_path / "fit.nc")
+    np.testing.assert_array_equal(loaded.pip, fit.pip)
+    np.testing.assert_allclose(loaded.predict(X[:3]), fit.predict(X[:3]))
+
+
+def test_too_many_stored_draws_are_refused_with_the_memory_needed():
+    reg = ssvs.Regression.from_arrays(*wide_arrays(0, 20, 400)[:2])
+    with pytest.raises(ValueError, match=r"would need 372.5 GB.*target_mcse"):
+        reg.sample(10_000_000)
+
+
+@pytest.mark.filterwarnings("error::ssvs_pymc.SamplingWarning", "ignore::ssvs_pymc.DataWarning")
+@pytest.mark.parametrize(("name", "response"), [("n3finemapping", "y1"), ("riboflavin", "y")])
+def test_default_chains_agree_on_real_wide_data(name, response):
+    data = shared_data.read(name)
+    X = data.drop(columns=["y", "y1", "y2"], errors="ignore")
+    fit = oracle.sample(ssvs.Regression.from_arrays(X, data[response]))
+    assert fit.diagnose()["chain_spread"][: X.shape[1]].max() < 0.05
