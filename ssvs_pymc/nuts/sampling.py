@@ -1,0 +1,87 @@
+"""Running NUTS on one variant."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pymc as pm
+
+from ssvs_pymc.fit import Fit
+from ssvs_pymc.limits import require_room_for_draws
+from ssvs_pymc.messages import SamplingWarning, at_least, unknown_name, warn
+from ssvs_pymc.nuts.convergence import Convergence
+from ssvs_pymc.nuts.model import ContinuousModel
+from ssvs_pymc.nuts.priors import VARIANTS
+from ssvs_pymc.nuts.result import ShrinkageFit
+from ssvs_pymc.trees import to_tree
+
+if TYPE_CHECKING:
+    from ssvs_pymc.regression import Regression, Seed
+
+
+def sample_nuts(
+    regression: "Regression",
+    variant: str,
+    draws: int = 1000,
+    *,
+    tune: int | None = None,
+    chains: int = 4,
+    cores: int | None = None,
+    random_seed: "Seed" = None,
+    progressbar: bool = True,
+    target_accept: float | None = None,
+    **options: Any,
+) -> Fit | ShrinkageFit:
+    """Fit the regression with NUTS, under a prior that has no discrete variable.
+
+    Parameters
+    ----------
+    variant : "marginal" sums gamma out, and has the posterior of `sample`. "relaxed" lets gamma lie
+        between 0 and 1. "horseshoe" and "regularized_horseshoe" replace the spike and slab, and
+        take the expected number of terms from the model prior.
+    draws, tune, chains, cores, random_seed : as in `pm.sample`, which uses nutpie if it is there.
+    target_accept : by default 0.9 for "marginal", and 0.95 for the others.
+    **options : go to `pm.sample`, such as ``nuts_sampler="pymc"``.
+
+    Returns
+    -------
+    A `Fit` for "marginal", and otherwise a `ShrinkageFit`. Both have `idata`, `summary`, `predict`
+    and `loo`. A `SamplingWarning` says when the run has not converged.
+    """
+    if not isinstance(variant, str) or variant not in VARIANTS:
+        raise unknown_name("NUTS variant", variant, list(VARIANTS))
+    draws, chains = at_least("draws", draws, 1), at_least("chains", chains, 1)
+    design, rng = regression.design, np.random.default_rng(random_seed)
+    require_room_for_draws(chains * draws * len(design.terms.columns))
+    continuous = ContinuousModel(regression, VARIANTS[variant])
+    sampled = pm.sample(
+        draws,
+        tune=None if tune is None else at_least("tune", tune, 0),
+        chains=chains,
+        cores=None if cores is None else at_least("cores", cores, 1),
+        random_seed=rng,
+        target_accept=VARIANTS[variant].target_accept if target_accept is None else target_accept,
+        model=continuous.model,
+        var_names=continuous.recorded,
+        **{"quiet": not progressbar, "compute_convergence_checks": False} | options,
+    )
+    named = continuous.draws(sampled["posterior"], rng)
+    y = design.rows.y if design.has_rows else None
+    # to_tree takes the number of draws from gamma.
+    idata = to_tree({"gamma": named["intercept"]} | named, design.terms, y)
+    if "gamma" not in named:
+        del idata["posterior"]["gamma"]
+    own = idata["sample_stats"].data_vars if "sample_stats" in idata else {}
+    idata["sample_stats"] = sampled["sample_stats"].to_dataset().assign(own)
+    seconds = sampled["posterior"].attrs["sampling_time"]
+    idata["posterior"].attrs.update(method=variant, sampling_time=seconds)
+
+    fit: Fit | ShrinkageFit = ShrinkageFit(idata, regression)
+    if "inclusion_probability" in named:
+        fit = Fit(idata, regression.posterior.space, regression)
+    if problems := Convergence.of(fit).problems:
+        warn(
+            f"This run of NUTS cannot be trusted ({'; '.join(problems)}). Raise draws, or "
+            "target_accept against divergences, or use sample().",
+            SamplingWarning,
+        )
+    return fit
