@@ -4,6 +4,7 @@ from ssvs_pymc import evidence
 from ssvs_pymc.evidence import has, size
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.messages import DataWarning, SamplingWarning
+from ssvs_pymc.nuts import ShrinkageFit, compare_samplers
 from ssvs_pymc.own_models import spike_slab
 from ssvs_pymc.plots import (
     plot_coefficients,
@@ -14,6 +15,7 @@ from ssvs_pymc.plots import (
     plot_models,
     plot_prior,
     plot_running_inclusion,
+    plot_samplers,
     plot_sensitivity,
 )
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
@@ -38,8 +40,10 @@ __all__ = [
     "Regression",
     "Robust",
     "SamplingWarning",
+    "ShrinkageFit",
     "ZellnerSiow",
     "__version__",
+    "compare_samplers",
     "evidence",
     "has",
     "load",
@@ -51,6 +55,7 @@ __all__ = [
     "plot_models",
     "plot_prior",
     "plot_running_inclusion",
+    "plot_samplers",
     "plot_sensitivity",
     "size",
     "spike_slab",

@@ -24,6 +24,7 @@ from ssvs_pymc.glm import GlmPosterior, LinkReduction, suited
 from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.limits import MOST_STORED_CELLS, require_room_for_draws
 from ssvs_pymc.messages import at_least, listed
+from ssvs_pymc.nuts import sample_nuts
 from ssvs_pymc.plots import plot_prior
 from ssvs_pymc.priors.models import BetaBinomial, ModelPrior
 from ssvs_pymc.priors.normal import CoefficientPrior, GeorgeMcCulloch, check_numbers
@@ -331,6 +332,7 @@ class Regression:
             raise ValueError(f"No model holds {listed(kept_out)}: it adds nothing in these rows.")
         return float(self.posterior.log_evidence((gamma | self.posterior.space.always)[None])[0])
 
+    sample_nuts = sample_nuts
     sensitivity = sensitivity
     tipping_points = tipping_points
     plot_prior = plot_prior
