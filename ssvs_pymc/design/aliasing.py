@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.linalg import lapack
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.design.rows import BLOCK_CELLS, Matrix, dense, spans
 from ssvs_pymc.messages import DataWarning, listed, warn
+from ssvs_pymc.triangle import triangle_of
 
 # A column is aliased if what is left of it is this small beside its spread, or beside its size.
 _OF_SPREAD, _OF_SIZE = 1e-9, 1e-14
@@ -30,10 +30,8 @@ def _independent(X: Matrix, columns: Ints) -> Bools:
     triangle = np.empty((0, width))
     for rows in spans(X.shape[0], max(BLOCK_CELLS // width, 4 * width)):
         block = dense(X[rows, columns]) - origin
-        stacked = np.empty((len(triangle) + len(block), width), order="F")
-        stacked[: len(triangle)] = triangle
-        stacked[len(triangle) :, 0], stacked[len(triangle) :, 1:] = 1, block
-        triangle = np.triu(lapack.dgeqrf(stacked, 64 * width, overwrite_a=True)[0][:width])
+        block = np.column_stack([np.ones(len(block)), block])
+        triangle = triangle_of(np.vstack([triangle, block]))
     centred = triangle[1:, 1:]
     size = np.abs(origin[0]) * np.sqrt(X.shape[0]) + np.abs(triangle[0, 1:])
     floor = _OF_SPREAD * np.linalg.norm(centred, axis=0) + _OF_SIZE * size

@@ -29,9 +29,9 @@ from ssvs_pymc.design.partitions import Partitions, Result, placed, stacked
 from ssvs_pymc.design.table import Table, column_name
 from ssvs_pymc.design.values import as_numbers, is_numeric
 from ssvs_pymc.design.variable import labels_in
+from ssvs_pymc.limits import MOST_DENSE_SIDE
 from ssvs_pymc.terms import Terms
 
-MAX_COLUMNS = 5_000
 MAX_LEARNING_ROWS = 10**7
 _SAMPLED_WITNESSES = 1_000
 _MOST_CELLS = 20_000  # more levels, or combinations of them, than any term may have
@@ -113,9 +113,9 @@ def _digest(
 
 
 def _digested(reader: _Reader, encoder: FormulaEncoder, outcome: Outcome, width: int) -> Digest:
-    if width > MAX_COLUMNS:
+    if width > MOST_DENSE_SIDE:
         raise ValueError(
-            f"{width:,} columns are over the limit of {MAX_COLUMNS:,} for Dask data: every "
+            f"{width:,} columns are over the limit of {MOST_DENSE_SIDE:,} for Dask data: every "
             f"partition would need {8e-9 * width**2:,.1f} GB for its cross-products. Use fewer "
             "columns or, if there are few rows, pass data.compute()."
         )
