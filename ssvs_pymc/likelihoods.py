@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -21,6 +22,7 @@ from ssvs_pymc.messages import unknown_name
 
 # The linear predictor is (row, draw); each further parameter, such as sigma, is (draw,).
 type Parameters = Mapping[str, Floats]
+type Link = Callable[[Floats], Floats]
 
 LARGEST_COUNT = 2.0**51  # whole numbers beyond it have no neighbours to search among
 
@@ -92,7 +94,7 @@ def _count_quantile(
 
     SciPy's `ppf` takes three to twenty times as long.
     """
-    ratio = variance / np.maximum(mean, 1e-300) ** 2 / 9
+    ratio = np.minimum(variance / (mean + 1e-100) ** 2 / 9, 1e6)
     guess = mean * np.maximum(1 - ratio + special.ndtri(share) * np.sqrt(ratio), 0) ** 3
     shape, found = guess.shape, np.floor(np.nan_to_num(guess)).ravel()
     share, *given = (np.broadcast_to(own, shape).ravel() for own in (share, *others))
@@ -110,28 +112,33 @@ def _count_quantile(
     return found.reshape(shape)
 
 
-def _binomial(
-    kernel: int, link_sd: float, chance: Callable[..., Floats], log_chance: Callable[..., Floats]
-) -> Likelihood:
-    def mean(linear: Floats, rows: Rows) -> Floats:
-        return _column(rows.trials) * chance(linear)
+def _binomial_mean(chance: Link, linear: Floats, rows: Rows) -> Floats:
+    return _column(rows.trials) * chance(linear)
 
+
+def _binomial_quantile(
+    chance: Link, share: Floats, linear: Floats, _: Parameters, rows: Rows
+) -> Floats:
     def cdf(count: Floats, trials: Floats, failure: Floats) -> Floats:
         return np.where(count < trials, special.betainc(trials - count, count + 1, failure), 1.0)
 
-    def quantile(share: Floats, linear: Floats, _: Parameters, rows: Rows) -> Floats:
-        failure, expected = chance(-linear), mean(linear, rows)
-        if rows.trials is None:
-            return (share > failure).astype(float)
-        trials = _column(rows.trials)
-        return _count_quantile(share, expected, expected * failure, cdf, trials, failure)
+    failure = chance(-linear)
+    if rows.trials is None:
+        return (share > failure).astype(float)
+    mean = _binomial_mean(chance, linear, rows)
+    return _count_quantile(share, mean, mean * failure, cdf, _column(rows.trials), failure)
 
-    def log_density(linear: Floats, _: Parameters, rows: Rows) -> Floats:
-        y, trials = _column(rows.y), _column(rows.trials)
-        ways = -np.log1p(trials) - special.betaln(y + 1, trials - y + 1)
-        density = ways + y * log_chance(linear) + (trials - y) * log_chance(-linear)
-        return _column(rows.weights) * density
 
+def _binomial_log_density(log_chance: Link, linear: Floats, _: Parameters, rows: Rows) -> Floats:
+    y, trials = _column(rows.y), _column(rows.trials)
+    ways = -np.log1p(trials) - special.betaln(y + 1, trials - y + 1)
+    density = ways + y * log_chance(linear) + (trials - y) * log_chance(-linear)
+    return _column(rows.weights) * density
+
+
+def _binomial(kernel: int, link_sd: float, chance: Link, log_chance: Link) -> Likelihood:
+    mean, quantile = partial(_binomial_mean, chance), partial(_binomial_quantile, chance)
+    log_density = partial(_binomial_log_density, log_chance)
     return Likelihood("binary", (), mean, quantile, log_density, kernel, link_sd)
 
 

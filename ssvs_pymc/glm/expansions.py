@@ -24,7 +24,7 @@ def _amended(
     if (crowding := rank / observed.count) > CROWDED:
         # Here a model can move one row alone, and would move a row that seems free far too much.
         weight = observed.data.weight[: observed.count]
-        typical = abs(curvatures).sum() / weight.sum()
+        typical = np.full(len(weight), abs(curvatures).sum() / weight.sum())
         if observed.likelihood.response_kind == "count":
             typical = np.minimum(typical, observed.data.y[: observed.count] / weight + 0.5)
         raised = np.maximum(curvatures, LEAST_CURVATURE * crowding**2 * typical * weight)

@@ -14,7 +14,7 @@ LOG_TWO_PI = math.log(2 * math.pi)
 MOST_STEPS = 100
 CLOSE_ENOUGH = 0.01  # the squared distance to the mode, in posterior sds
 AIMED_ERROR = 0.01
-NEARLY_NORMAL = 0.1  # the sd of the log weights below which the tails need no cover
+NEARLY_NORMAL = 0.25  # the sd of the log weights below which the tails need no cover
 FLATTENINGS = np.array([1.0, 1.0, 1.0, 1.0, 1.0, 2.5, 2.5, 8.0])  # of the likelihood, by turns
 FIRST_WORK, MOST_WORK = 0.3e6, 10e6
 
@@ -71,7 +71,11 @@ class Model:
         proposal = _Proposal(self, centre, root @ axes, shares.clip(0, 1), np.ones(1))
         fewest, most = draw_counts(self.observed, len(centre))
         weights = proposal.draw(fewest, rng)[0]
-        if not (np.isfinite(weights).all() and weights.std() < NEARLY_NORMAL):
+        if np.isfinite(weights).all() and weights.std() < NEARLY_NORMAL:
+            error = _mean(weights)[1] * math.sqrt(fewest)
+            if error < AIMED_ERROR * math.sqrt(fewest) / 2:
+                return _mean(weights)
+        else:
             proposal.flattenings = FLATTENINGS
             count = min(max(fewest, 256), most)
             for _ in range(4):
@@ -81,8 +85,8 @@ class Model:
                     break
                 count = max(count, most // 2)
                 proposal.shift(weights, white)
-            weights = proposal.draw(int(np.clip((error / AIMED_ERROR) ** 2, fewest, most)), rng)[0]
-        return _mean(weights)
+        count = int(np.clip((error / AIMED_ERROR) ** 2, fewest, most))
+        return _mean(proposal.draw(count, rng)[0])
 
 
 def draw_counts(observed: Observed, directions: int) -> tuple[int, int]:

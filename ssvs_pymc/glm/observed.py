@@ -38,7 +38,7 @@ class Observed:
     """
 
     def __init__(self, rows: Rows, likelihood: Likelihood, scatter: Scatter, used: Ints) -> None:
-        self.rows, self.likelihood, self.count = rows, likelihood, scatter.count
+        self.rows, self.likelihood, self.count = rows, likelihood, len(rows.index)
         self.weights = np.ones(self.count) if rows.weights is None else rows.weights
         if self.count * min(self.count, len(used)) > MOST_CELLS:
             raise ValueError(
@@ -70,7 +70,7 @@ class Observed:
         rows, kind, weight = self.rows, self.likelihood.kernel, self.weights
         assert rows.y is not None
         assert kind is not None
-        y, levels = weight * rows.y, np.zeros((2, 0))
+        y, levels, knee = weight * rows.y, np.zeros((2, 0)), math.inf
         if kind == STUDENT_T:
             y, levels = rows.y, np.array([[0.5], [self.count]])
             constant = np.log(weight / (2 * math.pi)) / 2
@@ -86,6 +86,8 @@ class Observed:
         if kind == NEGATIVE_BINOMIAL:
             values, which = np.unique(rows.y, return_inverse=True)
             levels = np.array([values, np.bincount(which, weight)])
+            # Not far above it, the data cannot tell alpha from a Poisson's infinite one.
+            knee = math.log(y @ rows.y / 2 + 1) / 2 - 2
         by_row = lane_zeros(4, basis.shape[1])
         by_row[:, : self.count] = [
             0 * y if rows.offset is None else rows.offset,
@@ -103,6 +105,7 @@ class Observed:
             constant=by_row[3],
             levels=in_lanes(levels),
             priors=np.reshape(priors, (-1, 4)),
+            knee=knee,
         )
 
     def with_noise_prior(self, shape: float, rate: float, log_normaliser: float) -> "Observed":
@@ -112,6 +115,10 @@ class Observed:
             other.data = self.data._replace(priors=self.data.priors.copy())
             other.data.priors[0] = log_normaliser + math.log(2), -2 * shape, rate, -2
         return other
+
+    def parameters(self, coordinates: Floats) -> Floats:
+        """The likelihood's parameters, from the last coordinates of points."""
+        return np.exp(coordinates + np.exp(coordinates - self.data.knee))
 
     @property
     def basis(self) -> Floats:

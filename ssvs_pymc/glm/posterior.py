@@ -109,7 +109,7 @@ class GlmPosterior(Posterior):
             "gamma": path.gamma,
             "beta": beta,
             "intercept": values[:, columns] - beta @ reduction.scatter.mean[:-1],
-            **dict(zip(names, np.exp(values[:, parameters:].T), strict=True)),
+            **dict(zip(names, self.observed.parameters(values[:, parameters:].T), strict=True)),
             "inclusion_probability": path.inclusion,
             "log_posterior": setting.log_posterior(path.gamma, path.slab, path.log_likelihood),
         }

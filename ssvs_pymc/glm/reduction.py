@@ -16,7 +16,7 @@ from ssvs_pymc.kernels.densities import LINEAR, POISSON, SLOPE, STUDENT_T
 from ssvs_pymc.likelihoods import Likelihood
 from ssvs_pymc.messages import DataWarning, warn
 from ssvs_pymc.reduction import LeastSquares, Reduction
-from ssvs_pymc.scatter import scatter
+from ssvs_pymc.scatter import Scatter, scatter
 from ssvs_pymc.surrogate import Expansion
 from ssvs_pymc.terms import Terms
 
@@ -31,6 +31,14 @@ def _robust_sd(residuals: Floats) -> float:
     return float(np.median(sizes) / ndtri(0.75) or sizes.mean())
 
 
+def _scatter(rows: Rows) -> Scatter:
+    """Each trial counts as a row, so that merging equal rows changes no default."""
+    if rows.trials is None:
+        return scatter(rows)
+    weights = rows.trials if rows.weights is None else rows.trials * rows.weights
+    return replace(scatter(replace(rows, weights=weights)), count=int(rows.trials.sum()))
+
+
 class LinkReduction(Reduction):
     """The response is a working one, whose least squares is a rough fit of the true likelihood.
 
@@ -42,13 +50,13 @@ class LinkReduction(Reduction):
     def __init__(
         self, rows: Rows, terms: Terms, always: Bools, constant: Bools, likelihood: Likelihood
     ) -> None:
-        super().__init__(scatter(rows), terms, always, constant)
+        super().__init__(_scatter(rows), terms, always, constant)
         require_overlap(rows, likelihood, terms, self.flat_columns)
         used = np.concatenate([self.columns, self.flat_columns])
         self.observed = Observed(rows, likelihood, self.scatter, used)
         robust = likelihood.kernel == STUDENT_T
-        working = self._winsorised(rows) if robust else self._linearised(rows)
-        super().__init__(scatter(replace(rows, y=working)), terms, always, self.never)
+        working = self._winsorised(rows) if robust else self._linearised()
+        super().__init__(_scatter(replace(rows, y=working)), terms, always, self.never)
 
     def _winsorised(self, rows: Rows) -> Floats:
         """y with its outliers pulled in, which the Gaussian defaults then suit."""
@@ -76,8 +84,9 @@ class LinkReduction(Reduction):
         model = Model(observed, np.eye(observed.size)[:, order] * scales, len(flat), len(order))
         return model.directions @ model.mode((start[order] / scales)[None])[0]
 
-    def _linearised(self, rows: Rows) -> Floats:
-        observed, weights = self.observed, self.observed.weights
+    def _linearised(self) -> Floats:
+        observed = self.observed
+        weights = observed.data.weight[: observed.count]
         offset, start = observed.data.offset[: observed.count], np.zeros(observed.size)
         start[0] = -np.average(offset, weights=weights)
         if observed.likelihood.response_kind == "count":

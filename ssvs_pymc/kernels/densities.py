@@ -41,6 +41,7 @@ class Observations(NamedTuple):
     constant: Floats  # (row,) the part of the log density that no parameter changes
     levels: Floats  # (2, level) each distinct z in gamma(z + shape) / gamma(shape), and its weight
     priors: Floats  # (parameter, 4): its log x has the log density a + b x - c exp(d x)
+    knee: float  # a point holds z, with x = z + exp(z - knee), which shortens a long upper tail
 
 
 @inlined
@@ -97,19 +98,20 @@ def _start(o: Observations, point: Floats, gradient: Floats) -> float:
         gradient[coordinate] = 0.0
     first, value = len(o.basis), 0.0
     for which in range(len(o.priors)):
-        x, prior = point[first + which], o.priors[which]
+        stretch, prior = math.exp(point[first + which] - o.knee), o.priors[which]
+        x = point[first + which] + stretch
         if not abs(x) < LARGEST_LOG:
             return -math.inf
         decay = prior[2] * math.exp(prior[3] * x)
-        value += prior[0] + prior[1] * x - decay
-        gradient[first + which] = prior[1] - prior[3] * decay
-    if len(o.priors):
-        last = first + len(o.priors) - 1
-        shape = math.exp(point[last]) / (2 if o.kind == STUDENT_T else 1)
-        value += _log_rising(o.levels, shape)
-        # The gradient only guides proposals, so a difference will do.
-        rise = _log_rising(o.levels, shape * 1.001) - _log_rising(o.levels, shape / 1.001)
-        gradient[last] += rise / (2 * math.log(1.001))
+        value += prior[0] + prior[1] * x - decay + math.log1p(stretch)
+        slope = prior[1] - prior[3] * decay
+        if which == len(o.priors) - 1:
+            shape = math.exp(x) / (2 if o.kind == STUDENT_T else 1)
+            value += _log_rising(o.levels, shape)
+            # The gradient only guides proposals, so a difference will do.
+            rise = _log_rising(o.levels, shape * 1.001) - _log_rising(o.levels, shape / 1.001)
+            slope += rise / (2 * math.log(1.001))
+        gradient[first + which] = slope * (1 + stretch) + stretch / (1 + stretch)
     if o.kind == STUDENT_T:
         value -= o.levels[1, 0] * point[first]
         gradient[first] -= o.levels[1, 0]
@@ -122,6 +124,8 @@ def _add_densities(
 ) -> float:
     count, first = rows.shape[1], len(o.basis)
     log_shape = point[first + len(o.priors) - 1] if len(o.priors) else 0.0
+    stretch = math.exp(log_shape - o.knee)
+    log_shape += stretch
     shape = math.exp(log_shape)
     precision = math.exp(-2 * point[first] - log_shape) if o.kind == STUDENT_T else 0.0
     sums, by_shape, by_scale = splat(0.0), splat(0.0), splat(0.0)
@@ -155,7 +159,7 @@ def _add_densities(
         sums += value
     if len(o.priors):
         gradient[first] += total(by_scale)
-        gradient[first + len(o.priors) - 1] += total(by_shape)
+        gradient[first + len(o.priors) - 1] += total(by_shape) * (1 + stretch)
     return total(sums)
 
 

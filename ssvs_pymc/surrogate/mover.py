@@ -195,13 +195,10 @@ class Mover:
             cost += min(columns + 5, len(self.tableau.pivot)) * pacing.gram_row_cost
         return cost
 
-    def refine(self, _: object = None) -> None:
-        """No longer needed: `adapt` decides."""
-
     def _refine(self, move_cost: float) -> float:
         """Rao-Blackwellise the inclusion estimates where that pays. Returns the work it adds."""
         ladder, acceptance, rules = self.ladder, self.acceptance[0], self.rules
-        cost = 2 * len(rules.movable) * (25 + 4 * len(rules.children))
-        ladder.now.refined = ladder.cumulative[0] * acceptance > 0.45 and cost < 3 * move_cost
+        cost = 2 * len(rules.movable) * (40 + 4 * len(rules.children))
+        ladder.now.refined = ladder.cumulative[0] * acceptance > 0.45 and cost < move_cost
         ladder.trust[:] = (ladder.toggles[1] + acceptance) / (ladder.toggles[0] + 1)
         return cost * ladder.now.refined
