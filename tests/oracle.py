@@ -178,7 +178,7 @@ def paired(name, data, **options):
 
 
 def worst_z(draws, expected):
-    """How many standard errors the mean of (chain, draw, ...) draws is off, by plain batch means."""
+    """How many standard errors the mean of (chain, draw, ...) draws is off, by batch means."""
     draws = np.asarray(draws, dtype=float)
     batches = draws[:, : draws.shape[1] // 20 * 20].reshape(20 * len(draws), -1, *draws.shape[2:])
     error = batches.mean(axis=1).std(axis=0, ddof=1) / np.sqrt(len(batches))

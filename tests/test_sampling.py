@@ -129,7 +129,8 @@ def test_a_second_process_compiles_nothing():
     script = (
         "import numpy as np, ssvs_pymc as ssvs; rng = np.random.default_rng(0);"
         "reg = ssvs.Regression.from_arrays(rng.normal(size=(30, 3)), rng.normal(size=30));"
-        "print(len(reg.sample(progressbar=False).summary()), len(reg.exact(progressbar=False).top_models()))"
+        "print(len(reg.sample(progressbar=False).summary()), end=' ');"
+        "print(len(reg.exact(progressbar=False).top_models()))"
     )
     for _ in range(2):
         done = subprocess.run(

@@ -1,18 +1,21 @@
 """The spike and slab that a user gets without asking. docs/priors.md gives the reasons."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtri
+from scipy import linalg
+from scipy.special import chdtri, expit, softmax
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.columns import column_norms
+from ssvs_pymc.columns import column_norms, without
 from ssvs_pymc.priors.scales import Scales, mix
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.reduction import NEGLIGIBLE, LeastSquares, Reduction
 
 SPIKES_PER_STANDARD_ERROR = 10
+FEWEST_STANDARD_ERRORS = 3  # a narrower slab could not be told from the spike
+DOUBT = 4.0  # the log Bayes factor at which weak effects count half
+WIDE_SLAB = 0.5
 CLEAR_EFFECT = 0.0027  # the p-value of |t| = 3
 
 
@@ -67,6 +70,34 @@ def _clear_effects(fit: LeastSquares, sd: float, first_column: Ints) -> Floats:
     return effects
 
 
+def _weak_effects(columns: Floats, clear: Bools, response: Floats, df: int) -> float:
+    """How many of the columns that are not `clear` matter, by a ridge regression on them.
+
+    This is its effective number of parameters at the best penalty, discounted where pure noise
+    would do as well. The columns have unit length, and the response is in residual sds.
+    """
+    basis = linalg.orth(columns[:, clear], NEGLIGIBLE)
+    axes, lengths, _ = np.linalg.svd(without(columns[:, ~clear], basis), full_matrices=False)
+    squares = (response @ axes[:, lengths > NEGLIGIBLE]) ** 2
+    spread = 1 + np.outer(np.geomspace(1e-2, 1e5, 141), lengths[lengths > NEGLIGIBLE] ** 2)
+    unexplained = (df + (squares / spread).sum(axis=1)) / (df + squares.sum())
+    log_bf = -(np.log(spread).sum(axis=1) + (df + len(squares)) * np.log(unexplained)) / 2
+    return float(softmax(log_bf) @ (1 - 1 / spread).sum(axis=1) * expit(log_bf.max() - DOUBT))
+
+
+def _fitted_slab(
+    slab: Floats, fit: LeastSquares, columns: Floats, joint: Bools, reduction: Reduction
+) -> Floats:
+    """Widened to hold each clear effect, and narrowed for the others if many of them matter."""
+    sd, owner = reduction.noise_sd, reduction.term_of_column
+    effects = _clear_effects(fit, sd, reduction.first_column)
+    weak = _weak_effects(columns, effects > 0, reduction.response / sd, fit.df)
+    variances = (sd * column_norms(fit.root.T)) ** 2
+    by_term = np.bincount(owner, variances)[owner] / np.bincount(owner)[owner]
+    narrowest = FEWEST_STANDARD_ERRORS * np.sqrt(np.where(joint, by_term, variances))
+    return np.maximum.reduce([slab / math.sqrt(1 + weak), np.minimum(slab, narrowest), effects])
+
+
 def default_scales(reduction: Reduction, space: ModelSpace, whitened: Bools) -> Scales:
     """The default prior. Only the `whitened` terms may leave the coding that the user gave them."""
     mixed, mixing = _whitening(reduction, space, whitened)
@@ -79,17 +110,15 @@ def default_scales(reduction: Reduction, space: ModelSpace, whitened: Bools) -> 
 
     rows, sd = reduction.df, reduction.noise_sd
     spike = sd / norms * math.sqrt(rows / max(rows + 1, len(norms))) / SPIKES_PER_STANDARD_ERROR
+    if reduction.is_lazy:
+        spike = np.zeros_like(spike)  # its limit as p grows, which spares a dense rotation of X
     slab = np.sqrt(reduction.total_squares / widths) / norms
     if reduction.is_wide:
-        slab /= 2
+        slab *= WIDE_SLAB
     else:
         fit = reduction.least_squares
         if len(mixed):
             fit = reduction.recoded_least_squares(lambda own: mix(own, mixed, mixing))
-        effects = _clear_effects(fit, sd, reduction.first_column)
-        slab = np.maximum(slab, effects)
-    if reduction.is_lazy:
-        spike = np.zeros_like(spike)  # its limit as p grows, which spares a dense rotation of X
+        slab = _fitted_slab(slab, fit, data / norms, joint, reduction)
     sizes = np.ones(len(space.log_size))
-    scales = Scales(spike, np.maximum(slab, 2 * spike), nu=sizes, lam=sizes * sd**2)
-    return replace(scales, mixed=mixed, mixing=mixing)
+    return Scales(spike, np.maximum(slab, 2 * spike), sizes, sizes * sd**2, mixed, mixing)

@@ -124,7 +124,7 @@ def test_the_harness_rejects_a_sampler_that_thresholds():
 
 
 def draw_from_the_prior(name, slow, rng):
-    """Flat parts are held fixed. Under 1 / sigma**2 that leaves gamma and beta / sigma calibrated."""
+    """Flat parts are held fixed. Under 1 / sigma**2, gamma and beta / sigma stay calibrated."""
     gamma = rng.random(3) < 0.5
     nu, lam = (own[gamma.sum()] if np.ndim(own) else own for own in (slow.nu, slow.lam))
     sigma = np.sqrt(nu * lam / rng.chisquare(nu)) if nu else 1.0
