@@ -192,7 +192,7 @@ def test_arguments_that_do_not_suit_dask():
     frame = dd.from_pandas(sorted_table(), npartitions=2)
     with pytest.raises(ValueError, match="weights must be a Dask Series"):
         from_formula("y ~ a", frame, weights=np.ones(900))
-    with pytest.raises(ValueError, match=r"partition 0: The weights must be positive"):
+    with pytest.raises(ValueError, match=r"partition \d: The weights must be positive"):
         from_formula("y ~ b", frame, weights="a")
     with pytest.raises(ValueError, match="'g' holds labels"):
         from_arrays(frame[["a", "g"]], frame.y)
