@@ -83,14 +83,14 @@ def spike_slab(
     included = gamma[terms.term_of_column]
     if isinstance(prior, PointMass):
         carrier = _coefficients(f"{name}_slab", included, scale, late, by_coefficient)
-        beta = pm.Deterministic(name, included * carrier, dims=by_coefficient)
+        beta = pm.Deterministic(name, pt.switch(included, carrier, 0.0), dims=by_coefficient)
     else:
         beta = carrier = _coefficients(name, included, scale, late, by_coefficient)
     block = SlabBlock(
         beta.name, gamma.name, carrier.name, space, late.settled_for, slab_scale is not None
     )
     block.attach(model)
-    effect = predictors.tensor @ beta
+    effect = predictors.times(beta)
     effect.tag.ssvs_effect = beta.name
     return effect
 

@@ -18,6 +18,10 @@ from pytensor.tensor.basic import Alloc, Join
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.shape import Reshape, Shape, SpecifyShape
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
+from pytensor.xtensor.basic import XTypeCastOp
+from pytensor.xtensor.indexing import Index
+from pytensor.xtensor.shape import Transpose
+from pytensor.xtensor.vectorization import XRV
 
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.design import Rows
@@ -31,10 +35,10 @@ from ssvs_pymc.scatter import scatter
 from ssvs_pymc.steps.factors import operation_of
 from ssvs_pymc.steps.update import data_digest
 
-_REORDERING = Subtensor | AdvancedSubtensor | Join
+_REORDERING = Subtensor | AdvancedSubtensor | Join | Index
 _KEEPING_UNITS = (
     ps.Add | ps.Sub | ps.Neg | ps.Identity | ps.Cast | ps.Switch | ps.Second
-    | ViewOp | DimShuffle | Alloc | Reshape | SpecifyShape | _REORDERING
+    | ViewOp | DimShuffle | Alloc | Reshape | SpecifyShape | XTypeCastOp | Transpose | _REORDERING
 )  # fmt: skip
 
 
@@ -47,12 +51,11 @@ class Response(NamedTuple):
 
 
 def _keeps_units(node: Any) -> bool:
-    if isinstance(node.op, MeasurableOp):
-        return node.outputs[-1].dtype.startswith("float") and node.op.name not in (
-            "lognormal",
-            "logit_normal",
-        )
-    return isinstance(operation_of(node.outputs[0]), _KEEPING_UNITS)
+    operation = node.op.core_op if isinstance(node.op, XRV) else operation_of(node.outputs[0])
+    if isinstance(operation, MeasurableOp):
+        linked = getattr(operation, "name", None) in ("lognormal", "logit_normal")
+        return node.outputs[-1].dtype.startswith("float") and not linked
+    return isinstance(operation, _KEEPING_UNITS)
 
 
 def response_of(name: str, model: pm.Model) -> Response | None:

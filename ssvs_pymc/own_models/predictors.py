@@ -52,11 +52,7 @@ def _design(X: Any, groups: Mapping[Any, Any] | None) -> designs.Design:
 
 
 class Predictors:
-    """
-    Attributes
-    ----------
-    tensor : what multiplies the coefficients.
-    """
+    """X as it was at the declaration (`design`), and as the graph holds it (`tensor`)."""
 
     def __init__(self, X: Any, groups: Mapping[Any, Any] | None, model: pm.Model) -> None:
         self.follows_data = isinstance(X, Variable)
@@ -76,6 +72,11 @@ class Predictors:
             )
         else:
             self.tensor = np.array(design.rows.X, dtype=np.float64)
+
+    def times(self, beta: Tensor) -> Tensor:
+        if sparse.issparse(self.design.rows.X):
+            return pytensor.sparse.structured_dot(self.tensor, beta[:, None])[:, 0]
+        return self.tensor @ beta
 
     def now(self) -> Matrix:
         """The columns, after any `pm.set_data`."""

@@ -30,7 +30,7 @@ def _block_named(model: pm.Model, name: str | None) -> SlabBlock:
         )
     if name is None and len(blocks) > 1:
         raise ValueError(f"The model holds the blocks {listed(blocks)}. Name one of them.")
-    if name is not None and name not in blocks:
+    if name is not None and (name := model.name_for(name)) not in blocks:
         raise unknown_name("spike_slab block", name, list(blocks))
     return blocks[name or next(iter(blocks))]
 

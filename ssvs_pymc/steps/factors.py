@@ -12,6 +12,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.basic import Alloc, MakeVector, ScalarFromTensor
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.math import All, Sum
+from pytensor.xtensor.vectorization import XElemwise
 
 from ssvs_pymc.declaration.custom import Tensor
 
@@ -19,7 +20,7 @@ from ssvs_pymc.declaration.custom import Tensor
 def operation_of(tensor: Tensor) -> object:
     """What made the tensor; for an elementwise operation, the scalar one."""
     operation = tensor.owner.op if tensor.owner else None
-    return operation.scalar_op if isinstance(operation, Elemwise) else operation
+    return operation.scalar_op if isinstance(operation, Elemwise | XElemwise) else operation
 
 
 def _requirements(condition: Tensor) -> Iterator[Tensor]:

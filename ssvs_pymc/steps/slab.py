@@ -11,7 +11,10 @@ from scipy.special import logit
 
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.chain import Draws, dispersed_starts, kernel_rules
+from ssvs_pymc.kernels.surrogate import State
+from ssvs_pymc.messages import SamplingWarning, warn
 from ssvs_pymc.steps.conditional import Conditional
+from ssvs_pymc.steps.hold import EARLY_STEPS, Hold
 from ssvs_pymc.steps.ridge import Probe, ridge
 from ssvs_pymc.steps.slab_block import Coordinates, SlabBlock
 from ssvs_pymc.steps.update import Update, arguments, compiled, inclusion_statistic
@@ -19,8 +22,7 @@ from ssvs_pymc.surrogate import Evaluate, Expansion, Mover, Surrogate
 
 EVALUATION_COST = 60e3  # counted nanoseconds, mostly Python's
 PROBES = 3
-EARLY_STEPS = 100  # before NUTS first rescales itself
-RECOVERY_STEPS = 300  # two of its windows, and some to adapt the step size
+UNSEEN = 1e-9  # of the greatest curvature
 MOVES_A_DRAW = 2, 32  # at least, and at most
 
 
@@ -30,33 +32,15 @@ class Visit(NamedTuple):
     given: list[np.ndarray]
 
 
-class Hold:
-    """When the coefficients must keep still, for NUTS to tune.
-
-    NUTS scales itself to the spread that it sees, but then samples given the coefficients. If they
-    carry an intercept `stretch` times as far as it can go alone, trajectories get as much longer.
-    """
-
-    def __init__(self, tune: int) -> None:
-        self.tune = self.first = tune
-
-    def plan(self, stretch: float) -> None:
-        if stretch > 3:
-            self.first = min(self.first, EARLY_STEPS if stretch > 30 else int(0.4 * self.tune))
-
-    def applies(self, step: int, arriving: bool) -> bool:
-        """A chain that is still `arriving` moves anyway, while NUTS has time to get over it."""
-        return step >= self.first and not (arriving and step < self.tune - RECOVERY_STEPS)
-
-
 class SlabUpdate(Update):
     """A `Mover` on the model's own density, with the companions following along a `ridge`."""
 
     def __init__(self, block: SlabBlock, model: pm.Model, point: Draws, options: Any) -> None:
         prior, reduction = block.settle(model)
-        self.space, self.first_column = block.space, reduction.first_column
+        self.block, self.space, self.first_column = block, block.space, reduction.first_column
         self.point_mass, self.spare_sd = prior.is_point_mass, reduction.typical_coefficients
         self.coordinates = Coordinates(prior, reduction)
+        self.slab_only = self.point_mass and not len(reduction.flat_columns)
         self.values = [model.rvs_to_values[model[name]] for name in (block.gamma, block.carrier)]
         self.statistics = {inclusion_statistic(block.gamma): (len(self.space.terms),)}
         self.conditional = Conditional(block, self.coordinates, model, point, options)
@@ -69,7 +53,7 @@ class SlabUpdate(Update):
                 self.inputs, model.replace_rvs_by_values(tensors), options
             )
         self.start(np.random.default_rng(0), 0, 0)
-        self._use(np.eye(self.conditional.count))
+        self._use(np.diag(np.arange(self.conditional.count) == 0).astype(float))
         self.mover.move(lambda x: (0.0, x))  # compiles, before any worker process starts
 
     def start(self, rng: np.random.Generator, tune: int, draws: int) -> None:
@@ -86,9 +70,13 @@ class SlabUpdate(Update):
         return {name: value for name, value in vars(self).items() if name != "mover"}
 
     def _use(self, curvature: Floats) -> None:
-        spike, identity = self.coordinates.spike, np.eye(len(curvature))
-        expansion = Expansion(self.centre, 0 * self.centre, curvature + 1e-3 * identity)
-        surrogate = Surrogate(expansion, identity, spike, np.ones_like(spike))
+        """Expand along the curvature's axes; with wide data, only along those that the data see."""
+        values, axes = np.linalg.eigh(curvature)
+        seen = (abs(values) >= UNSEEN * abs(values).max()) | (not self.slab_only)
+        self.axes, self.sharpness = np.ascontiguousarray(axes.T[seen]), abs(values[seen]) + 1e-3
+        expansion = Expansion(self.axes @ self.centre, 0 * self.sharpness, self.sharpness)
+        spike = self.coordinates.spike
+        surrogate = Surrogate(expansion, self.axes, spike, np.ones_like(spike))
         rules = kernel_rules(self.space, self.first_column)
         self.mover = Mover(surrogate, self.space, rules, self.rng)
 
@@ -104,19 +92,21 @@ class SlabUpdate(Update):
         mover, follow, width = self.mover, self.follow, len(self.centre)
         base = start.z[width:] - follow @ start.z[:width]  # what no move changes
 
-        def along(gamma: np.ndarray) -> Evaluate:
-            def evaluate(x: Floats) -> tuple[float, Floats]:
-                z = np.concatenate([x, base + follow @ x])
-                density, gradient = self.conditional.function(z, gamma, *start.given)
-                return float(density), gradient[:width] + gradient[width:] @ follow
+        def at(x: Floats, gamma: np.ndarray) -> tuple[float, Floats]:
+            z = np.concatenate([x, base + follow @ x])
+            density, gradient = self.conditional.function(z, gamma, *start.given)
+            return float(density), self.axes @ (gradient[:width] + gradient[width:] @ follow)
 
-            return evaluate
+        def along(state: State) -> Evaluate:
+            if self.slab_only:  # the point may leave axes out, but the density must not
+                return lambda _: at(state.slab[:width], state.gamma)
+            return lambda point: at(point @ self.axes, state.gamma)
 
-        gradient = along(start.gamma * 0)(self.centre)[1]
-        mover.recentre(gradient if np.isfinite(gradient).all() else 0 * self.centre)
-        mover.place(start.gamma, start.z[:width], along(mover.current.gamma))
+        gradient = at(self.centre, 0 * start.gamma)[1]
+        mover.recentre(np.where(np.isfinite(gradient), gradient, 0.0))
+        mover.place(start.gamma, start.z[:width], along(mover.current))
         before = mover.current.now.log_likelihood
-        inclusion = mover.move(along(mover.proposed.gamma), count)
+        inclusion = mover.move(along(mover.proposed), count)
         x = mover.coefficients()
         end = Visit(np.concatenate([x, base + follow @ x]), mover.current.gamma.copy(), start.given)
         return end, inclusion, mover.current.now.log_likelihood - before
@@ -138,20 +128,31 @@ class SlabUpdate(Update):
         self.follow, curvature = ridge(probes, self.follow, spread())
         self.centre, self.next_fit = x.mean(axis=0), 2 * self.steps + 4
         self._use(curvature)
+        if self.next_fit >= self.tune > EARLY_STEPS and not self.block.scaled:
+            self._warn_if_too_narrow(curvature)
         if self.steps >= EARLY_STEPS // 2:
             one_sd = abs(self.follow) / np.sqrt(abs(curvature.diagonal()) + 1)
             carried = np.maximum((x @ self.follow.T).std(axis=0), one_sd.max(axis=1))
             self.hold.plan(stretch=(carried / spread()).max(initial=0))
-        return self._widened(now, curvature) if self.steps <= 0.55 * self.tune else now
+        return self._widened(now) if self.steps <= 0.55 * self.tune else now
 
-    def _widened(self, now: Visit, curvature: Floats) -> Visit:
+    def _warn_if_too_narrow(self, curvature: Floats) -> None:
+        if 0 < (sharpest := curvature.diagonal().max()) < 0.1:
+            warn(
+                f"Every standard error in {self.block.name!r} is at least {sharpest**-0.5:.2g} "
+                "times its slab's sd, so the data can't tell in from out. If effects can be that "
+                "large, give spike_slab a slab_scale in their units.",
+                SamplingWarning,
+            )
+
+    def _widened(self, now: Visit) -> Visit:
         """Switch on what the full model is sure of, which flips may never find, and some others."""
         width, term_of_column = len(self.centre), self.mover.rules.term_of_column
         gradient = self.conditional.function(now.z, now.gamma, *now.given)[1]
         gradient = gradient[:width] + gradient[width:] @ self.follow
-        x, flat = now.z[:width], np.zeros(width)
-        root = Expansion(x, flat, curvature + np.eye(width)).root_covariance
-        clear = abs(x + root @ ((gradient - x) @ root)) > 3 * np.linalg.norm(root, axis=1)
+        x, learnt = now.z[:width], self.sharpness / (1 + self.sharpness)
+        mean = gradient - (self.axes @ (gradient - x) * learnt) @ self.axes
+        clear = mean**2 > 9 * (1 - learnt @ self.axes**2)
         favoured = now.gamma.astype(bool)
         favoured[term_of_column[clear[: len(term_of_column)]]] = True
         gamma = next(dispersed_starts(self.space, favoured, 10, self.rng), now.gamma)

@@ -41,3 +41,8 @@ def ordered_outcome(problem):
         cuts = pm.Normal("cuts", [-1, 0, 1], 10, transform=ordered)
         pm.OrderedLogistic("grade", _effect(problem), cuts, observed=problem.y, compute_p=False)
     return model
+
+
+def sample(model, draws, **options):
+    options = {"chains": 2, "cores": 1, "random_seed": 1, "quiet": True} | options
+    return pm.sample(draws, model=model, compute_convergence_checks=False, **options)
