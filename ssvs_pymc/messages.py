@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from numbers import Real
 from pathlib import Path
 
 
@@ -33,10 +32,3 @@ def unknown_name(kind: str, name: object, known: Sequence[str]) -> ValueError:
     close = [by_folded[match] for match in get_close_matches(str(name).casefold(), by_folded)]
     hint = f"Did you mean {listed(close)}?" if close else f"Choose from {listed(known, 12)}."
     return ValueError(f"There is no {kind} named {name!r}. {hint}")
-
-
-def at_least(name: str, value: object, least: int) -> int:
-    """Check a count."""
-    if not isinstance(value, Real) or not float(value).is_integer() or float(value) < least:
-        raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    return int(value)  # type: ignore[call-overload]

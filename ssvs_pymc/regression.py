@@ -13,6 +13,7 @@ from formulaic.utils.context import capture_context
 from ssvs_pymc import design as designs
 from ssvs_pymc.arrays import Bools
 from ssvs_pymc.chain import DEFAULT_TUNE, Draws
+from ssvs_pymc.checks import require_above, whole_number
 from ssvs_pymc.declaration import declare
 from ssvs_pymc.diagnostics import warn_if_unreliable
 from ssvs_pymc.fit import Fit
@@ -23,11 +24,11 @@ from ssvs_pymc.gaussian.focus import MOST_MEMBERS
 from ssvs_pymc.glm import GlmPosterior, LinkReduction, suited
 from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.limits import MOST_STORED_CELLS, require_room_for_draws
-from ssvs_pymc.messages import at_least, listed
+from ssvs_pymc.messages import listed
 from ssvs_pymc.nuts import sample_nuts
 from ssvs_pymc.plots import plot_prior
 from ssvs_pymc.priors.models import BetaBinomial, ModelPrior
-from ssvs_pymc.priors.normal import CoefficientPrior, GeorgeMcCulloch, check_numbers
+from ssvs_pymc.priors.normal import CoefficientPrior, GeorgeMcCulloch
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
@@ -46,7 +47,7 @@ def _seed(random_seed: Seed) -> int:
     """One number that reproduces the run, also where the user gave none."""
     if random_seed is None or isinstance(random_seed, np.random.Generator):
         return int(np.random.default_rng(random_seed).integers(2**63))
-    return at_least("random_seed", random_seed, 0)
+    return whole_number("random_seed", random_seed, 0)
 
 
 def _require_prior(name: str, value: Any, kind: type, example: str) -> None:
@@ -256,9 +257,10 @@ class Regression:
         executor : a `dask.distributed.Client` or `concurrent.futures` executor to run the chains
             on, in place of `cores`. The draws are the same.
         """
-        draws, tune = at_least("draws", draws, 1), at_least("tune", tune, 0)
-        chains, seed = at_least("chains", chains, 1), _seed(random_seed)
-        check_numbers("target_mcse", target_mcse)
+        draws, tune = whole_number("draws", draws, 1), whole_number("tune", tune, 0)
+        chains, seed = whole_number("chains", chains, 1), _seed(random_seed)
+        if target_mcse is not None:
+            require_above("target_mcse", target_mcse)
         streams = np.random.default_rng(seed).spawn(chains)
         posterior, count = self.posterior, chains * draws
         cells = count * len(self.design.terms.columns)
@@ -298,7 +300,7 @@ class Regression:
                 f"exact() needs likelihood='gaussian': under {self.likelihood!r} no model's "
                 "evidence has a closed form. Use sample(), with target_mcse for the precision."
             )
-        shape = at_least("chains", chains, 1), at_least("draws", draws, 1)
+        shape = whole_number("chains", chains, 1), whole_number("draws", draws, 1)
         require_room_for_draws(shape[0] * shape[1] * len(self.design.terms.columns))
         seed = _seed(random_seed)
         rng = np.random.default_rng(seed)

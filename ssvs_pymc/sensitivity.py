@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from ssvs_pymc import plots
+from ssvs_pymc.checks import check_numbers
 from ssvs_pymc.diagnostics import diagnose
 from ssvs_pymc.messages import SamplingWarning, listed, warn
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial, ModelPrior
-from ssvs_pymc.priors.normal import CoefficientPrior, check_numbers
+from ssvs_pymc.priors.normal import CoefficientPrior
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ssvs_pymc import monte_carlo
 from ssvs_pymc.arrays import Floats
+from ssvs_pymc.checks import require_share
 from ssvs_pymc.design.rows import spans
 from ssvs_pymc.evidence.posterior import ModelPosterior
 from ssvs_pymc.stored import Stored
@@ -17,8 +18,7 @@ _NEVER_IN = {"mean": 0.0, "sd": 0.0, "lower": 0.0, "upper": 0.0, "ess": np.nan, 
 
 def tails(ci_prob: float) -> list[float]:
     """The quantiles that bound an equal-tailed interval."""
-    if not 0 < ci_prob < 1:
-        raise ValueError(f"ci_prob must lie between 0 and 1, such as 0.95, not {ci_prob!r}.")
+    require_share("ci_prob", ci_prob, 0.95)
     return [(1 - ci_prob) / 2, (1 + ci_prob) / 2]
 
 

@@ -11,8 +11,8 @@ from scipy import linalg, optimize
 from scipy.special import logit
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.checks import require_share
 from ssvs_pymc.columns import column_norms
-from ssvs_pymc.evidence.selection import require_share
 from ssvs_pymc.gaussian.base import GaussianPosterior
 from ssvs_pymc.gaussian.normal import NormalPosterior
 from ssvs_pymc.kernels.lanes import in_lanes

@@ -12,8 +12,6 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from ssvs_pymc.messages import at_least
-
 
 class Progress(tqdm):
     """A text bar, which needs no widgets in a notebook."""
@@ -33,7 +31,7 @@ class Progress(tqdm):
 
 
 def core_count(cores: int | None) -> int:
-    return (os.cpu_count() or 1) if cores is None else at_least("cores", cores, 1)
+    return (os.cpu_count() or 1) if cores is None else whole_number("cores", cores, 1)
 
 
 @cache

@@ -72,7 +72,7 @@ def test_a_regression_shows_what_it_chose():
         (lambda: GeorgeMcCulloch(R=np.eye(3)), "a row and a column for each"),
         (lambda: GeorgeMcCulloch.practical(-1), "delta must be"),
         (lambda: ssvs.PointMass(np.inf), "scale must be finite"),
-        (lambda: ssvs.HyperG(2), "a must be finite and above 2"),
+        (lambda: ssvs.HyperG(2), "a must be a number above 2"),
         (lambda: ssvs.GPrior(-1), "g must be"),
         (lambda: ssvs.GPrior, "must be a prior such as"),
         (lambda: ssvs.Bernoulli(), "must be a prior such as"),

@@ -12,13 +12,13 @@ import pandas as pd
 from scipy import linalg, sparse
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.checks import require_share, whole_number
 from ssvs_pymc.columns import column_norms
 from ssvs_pymc.evidence.comparison import share_of
 from ssvs_pymc.evidence.estimate import Estimate
 from ssvs_pymc.evidence.posterior import ModelPosterior
-from ssvs_pymc.evidence.selection import require_share
 from ssvs_pymc.evidence.source import Enumeration
-from ssvs_pymc.messages import at_least, listed
+from ssvs_pymc.messages import listed
 from ssvs_pymc.reduction import NEGLIGIBLE, Reduction
 
 DUPLICATE = 1 - 1e-10
@@ -197,7 +197,7 @@ def credible_sets(
     require_share("coverage", coverage, 0.95)
     if not isinstance(min_correlation, Real) or not 0 <= float(min_correlation) <= 1:
         raise ValueError(f"min_correlation must lie between 0 and 1, not {min_correlation!r}.")
-    max_terms = at_least("max_terms", max_terms, 1)
+    max_terms = whole_number("max_terms", max_terms, 1)
     search = _Search(models, exact, correlations, coverage, min_correlation, max_terms)
     sets, names = list(search.sets()), models.space.terms.names
     probability, errors = np.reshape([search.probability(members) for members in sets], (-1, 2)).T

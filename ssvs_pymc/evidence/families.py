@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ssvs_pymc.arrays import Bools
+from ssvs_pymc.checks import whole_number
 from ssvs_pymc.evidence.cells import Cell, Probe
-from ssvs_pymc.priors.models import whole_number
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.terms import Terms
 

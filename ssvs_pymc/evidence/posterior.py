@@ -11,12 +11,12 @@ from scipy.special import logit, logsumexp
 
 from ssvs_pymc import monte_carlo
 from ssvs_pymc.arrays import Floats
+from ssvs_pymc.checks import whole_number
 from ssvs_pymc.evidence.bayes_factors import InclusionOdds
 from ssvs_pymc.evidence.comparison import Evidences, share_of
 from ssvs_pymc.evidence.estimate import Estimate
 from ssvs_pymc.evidence.model_sets import Draws, Models, batches
 from ssvs_pymc.evidence.source import Enumeration, EvidenceSource
-from ssvs_pymc.priors.models import whole_number
 from ssvs_pymc.priors.space import ModelSpace
 
 

@@ -1,20 +1,14 @@
 """Which terms to report, and how many terms the model has."""
 
-from numbers import Real
-
 import numpy as np
 import pandas as pd
 
 from ssvs_pymc import monte_carlo
 from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.checks import require_share
 from ssvs_pymc.evidence.posterior import ModelPosterior
 
 TIE_DIGITS = 10  # exact probabilities that differ by less are equal but for rounding
-
-
-def require_share(name: str, value: object, example: float) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise ValueError(f"{name} must lie between 0 and 1, such as {example}, not {value!r}.")
 
 
 def selected(models: ModelPosterior, fdr: float | None = None) -> Bools:

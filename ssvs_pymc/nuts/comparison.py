@@ -13,8 +13,9 @@ import pymc as pm
 from pymc.exceptions import SamplingError
 from tqdm.auto import tqdm
 
+from ssvs_pymc.checks import whole_number
 from ssvs_pymc.fit import Fit
-from ssvs_pymc.messages import SamplingWarning, at_least, unknown_name
+from ssvs_pymc.messages import SamplingWarning, unknown_name
 from ssvs_pymc.nuts.convergence import Convergence
 from ssvs_pymc.nuts.model import require_dense
 from ssvs_pymc.nuts.priors import VARIANTS
@@ -145,7 +146,10 @@ def compare_samplers(
     names = [samplers] if isinstance(samplers, str) else list(samplers)
     if unknown := [name for name in names if name not in SAMPLERS]:
         raise unknown_name("sampler", unknown[0], SAMPLERS)
-    draws, tune = at_least("draws", draws, 100), None if tune is None else at_least("tune", tune, 0)
+    draws, tune = (
+        whole_number("draws", draws, 100),
+        None if tune is None else whole_number("tune", tune, 0),
+    )
     # A stream each, so that a sampler's draws do not depend on which others run.
     streams = dict(
         zip(SAMPLERS, np.random.default_rng(random_seed).spawn(len(SAMPLERS)), strict=True)

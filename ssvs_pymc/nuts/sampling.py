@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pymc as pm
 
+from ssvs_pymc.checks import whole_number
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.limits import require_room_for_draws
-from ssvs_pymc.messages import SamplingWarning, at_least, unknown_name, warn
+from ssvs_pymc.messages import SamplingWarning, unknown_name, warn
 from ssvs_pymc.nuts.convergence import Convergence
 from ssvs_pymc.nuts.model import ContinuousModel
 from ssvs_pymc.nuts.priors import VARIANTS
@@ -49,15 +50,15 @@ def sample_nuts(
     """
     if not isinstance(variant, str) or variant not in VARIANTS:
         raise unknown_name("NUTS variant", variant, list(VARIANTS))
-    draws, chains = at_least("draws", draws, 1), at_least("chains", chains, 1)
+    draws, chains = whole_number("draws", draws, 1), whole_number("chains", chains, 1)
     design, rng = regression.design, np.random.default_rng(random_seed)
     require_room_for_draws(chains * draws * len(design.terms.columns))
     continuous = ContinuousModel(regression, VARIANTS[variant])
     sampled = pm.sample(
         draws,
-        tune=None if tune is None else at_least("tune", tune, 0),
+        tune=None if tune is None else whole_number("tune", tune, 0),
         chains=chains,
-        cores=None if cores is None else at_least("cores", cores, 1),
+        cores=None if cores is None else whole_number("cores", cores, 1),
         random_seed=rng,
         target_accept=VARIANTS[variant].target_accept if target_accept is None else target_accept,
         model=continuous.model,

@@ -8,13 +8,14 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from ssvs_pymc.arrays import Floats
+from ssvs_pymc.checks import check_numbers
 from ssvs_pymc.declaration.coefficients import _jacobians, _working
 from ssvs_pymc.declaration.custom import Tensor, custom, log_normal
 from ssvs_pymc.declaration.indicators import declare_indicators
 from ssvs_pymc.own_models.defaults import LatePrior, reduced
 from ssvs_pymc.own_models.predictors import Predictors
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial, ModelPrior
-from ssvs_pymc.priors.normal import GeorgeMcCulloch, PointMass, check_numbers
+from ssvs_pymc.priors.normal import GeorgeMcCulloch, PointMass
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.steps.slab_block import SlabBlock
 

@@ -12,7 +12,8 @@ import numpy as np
 import xarray as xr
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.messages import at_least, unknown_name
+from ssvs_pymc.checks import whole_number
+from ssvs_pymc.messages import unknown_name
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -71,7 +72,7 @@ def descending(values: Floats) -> Ints:
 
 
 def first(chosen: Ints, max_terms: int) -> Ints:
-    return chosen[: at_least("max_terms", max_terms, 1)]
+    return chosen[: whole_number("max_terms", max_terms, 1)]
 
 
 def labels(names: Iterable[object]) -> list[str]:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.checks import whole_number
 from ssvs_pymc.evidence.jointness import MOST_TERMS, most_uncertain
-from ssvs_pymc.messages import at_least
 from ssvs_pymc.plots import canvas
 from ssvs_pymc.plots.canvas import ERROR_BARS, PLAIN, Names, Size, ink, tint
 
@@ -55,7 +55,7 @@ def plot_models(
     from matplotlib.colors import ListedColormap
     from matplotlib.patches import Patch
 
-    terms, top = fit.space.terms, fit.top_models(at_least("count", count, 1))
+    terms, top = fit.space.terms, fit.top_models(whole_number("count", count, 1))
     models = np.array([terms.mask(own) | fit.space.always for own in top["terms"]])
     order = canvas.descending(fit.models.pip + models.any(axis=0))
     chosen = canvas.choose(terms.names, order, var_names, filter_vars, fit.space.free)

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,21 +11,10 @@ from numpy.typing import ArrayLike
 from scipy.special import betaln, logit
 
 from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.checks import require_above, whole_number
 from ssvs_pymc.messages import listed
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.terms import Terms
-
-
-def _require_positive(name: str, value: Any) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
-        raise ValueError(f"{name} must be a positive number, not {value!r}.")
-
-
-def whole_number(name: str, value: Any) -> int:
-    """Check a number of terms or models."""
-    if not isinstance(value, Real) or value < 0 or not float(value).is_integer():
-        raise ValueError(f"{name} must be a whole number, 0 or more, not {value!r}.")
-    return int(float(value))
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +30,7 @@ class ModelPrior(ABC):
         if most is not None:
             whole_number("max_size", most)
         if expected is not None:
-            _require_positive("expected_size", expected)
+            require_above("expected_size", expected)
             if most is not None and expected > most:
                 raise ValueError(f"expected_size={expected} is above max_size={most}. Lower it.")
 
@@ -199,8 +187,8 @@ class BetaBinomial(ModelPrior):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require_positive("a", self.a)
-        _require_positive("b", self.b)
+        require_above("a", self.a)
+        require_above("b", self.b)
         if self.expected_size is not None and self.b != 1:
             raise ValueError("expected_size sets b. Give one of them, not both.")
 

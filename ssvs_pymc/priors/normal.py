@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.checks import check_numbers, require_above
 from ssvs_pymc.messages import listed, unknown_name
 from ssvs_pymc.priors.defaults import default_scales
 from ssvs_pymc.priors.scales import Scales, crossing, require_few_columns
@@ -20,19 +21,6 @@ type ByCoefficient = ArrayLike | Mapping[str, float]
 
 LEAST_AUTOMATIC_C = 10.0
 _NAMED_CORRELATIONS = ("identity", "design", "predictors")
-
-
-def check_numbers(name: str, given: Any, least: float = 0.0, closed: bool = False) -> None:
-    if given is None:
-        return
-    values = np.asarray(list(given.values()) if isinstance(given, Mapping) else given)
-    if values.dtype.kind not in "iuf" or values.ndim > 1:
-        raise ValueError(f"{name} must be a number, or one number each, not {given!r}.")
-    if (bad := ~(np.isfinite(values) & (values >= least if closed else values > least))).any():
-        bound = f"{least:g} or more" if closed else f"above {least:g}"
-        raise ValueError(
-            f"{name} must be finite and {bound}, but holds {listed(values[bad].tolist())}."
-        )
 
 
 def _by_column(name: str, given: ByCoefficient | None, reduction: Reduction) -> Floats:
@@ -222,7 +210,7 @@ class _Semiautomatic(GeorgeMcCulloch):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_numbers("se_ratio", self.se_ratio)
+        require_above("se_ratio", self.se_ratio)
 
     def __repr__(self) -> str:
         rest = GeorgeMcCulloch(c=self.c, R=self.R)._arguments()

@@ -13,8 +13,9 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.checks import require_above
 from ssvs_pymc.kernels.odds import LEAST_RSS
-from ssvs_pymc.priors.normal import CoefficientPrior, check_numbers
+from ssvs_pymc.priors.normal import CoefficientPrior
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.reduction import Reduction
 
@@ -88,7 +89,8 @@ class GPrior(ZellnerPrior):
     g: float | None = None
 
     def __post_init__(self) -> None:
-        check_numbers("g", self.g)
+        if self.g is not None:
+            require_above("g", self.g)
 
     def resolve(self, reduction: Reduction, space: ModelSpace) -> ZellnerSlab:
         slab = super().resolve(reduction, space)
@@ -110,7 +112,7 @@ class HyperG(ZellnerPrior):
     a: float = 3
 
     def __post_init__(self) -> None:
-        check_numbers("a", self.a, 2)
+        require_above("a", self.a, 2)
 
     def _hyperprior(self, rows: int) -> tuple[float, ...]:
         return 1, self.a / 2, 1, 0, math.log(self.a / 2 - 1)
