@@ -17,7 +17,8 @@ def distribution(likelihood, linear, given, trials=None, weights=None):
     if likelihood == "poisson":
         return stats.poisson, (np.exp(linear),)
     if likelihood == "negative_binomial":
-        return stats.nbinom, (given[0], given[0] / (given[0] + np.exp(linear)))
+        alpha = np.minimum(given[0], 1e8)  # a Poisson by now, and SciPy fails further on
+        return stats.nbinom, (alpha, alpha / (alpha + np.exp(linear)))
     chance = special.expit(linear) if likelihood == "logistic" else special.ndtr(linear)
     return stats.binom, (1 if trials is None else np.asarray(trials, dtype=int), chance)
 
@@ -62,7 +63,12 @@ def one_model(regression, gamma, rng, draws=6000):
 
     def log_joint(v):
         linear = v[:, : len(root)] @ root @ X.T + v[:, [len(root)]] + offset
-        given = np.exp(v[:, len(root) + 1 :].T)
+        given, log_jacobian = np.exp(v[:, len(root) + 1 :].T), 0.0
+        if likelihood == "negative_binomial":  # log alpha has too long a tail; this has not
+            x = 20 * v[:, -1] + 14
+            softplus = np.logaddexp(0, x)
+            given = (softplus[None] / 20) ** -2.0
+            log_jacobian = np.log(40 / softplus) + special.log_expit(x)
         with np.errstate(all="ignore"):
             fit = log_density(
                 likelihood, rows.y, linear, given[..., None], rows.trials, rows.weights
@@ -70,7 +76,7 @@ def one_model(regression, gamma, rng, draws=6000):
             total = fit.sum(axis=1) + log_prior_of_logs(
                 likelihood, given, prior.nu[0], prior.lam[0]
             )
-        total -= (v[:, :normal] ** 2 + np.log(2 * np.pi)).sum(axis=1) / 2
+        total += log_jacobian - (v[:, :normal] ** 2 + np.log(2 * np.pi)).sum(axis=1) / 2
         return np.nan_to_num(total, nan=-1e300, neginf=-1e300)
 
     def descent(v):
@@ -80,7 +86,7 @@ def one_model(regression, gamma, rng, draws=6000):
     found = optimize.minimize(descent, np.zeros(len(root) + 1 + own), jac=True, tol=1e-2)
     centre, shape = found.x, (found.hess_inv + found.hess_inv.T) / 2
     for count in (1000, 1000, draws):
-        proposal = stats.multivariate_t(centre, shape, df=4)
+        proposal = stats.multivariate_t(centre, shape, df=6)
         v = proposal.rvs(count, random_state=rng).reshape(count, -1)
         log_weights = log_joint(v) - proposal.logpdf(v)
         weights = special.softmax(log_weights)

@@ -29,7 +29,7 @@ STEP = 1e-3  # of finite differences
 
 class Observed:
     """A point holds the mean linear predictor, its coordinates in an orthonormal basis of the
-    centred design, and then the logs of the likelihood's parameters.
+    centred design, and then the likelihood's parameters on a log-like scale.
 
     Attributes
     ----------

@@ -36,6 +36,7 @@ def test_a_fit_predicts_and_survives_saving(table, tmp_path):
     data = data.assign(**{name: options[name] for name in columns})
     fit = ssvs.Regression("y ~ a + g + z", data, **options | columns).sample(200, **QUIET)
     predicted = fit.predict(data)
+    assert -10 < fit.loo().elpd - fit.log_predictive_density(data).sum() < 0
     assert data["y"].between(predicted["lower"], predicted["upper"]).mean() > 0.85
     fit.save(tmp_path / "fit.nc")
     loaded = ssvs.load(tmp_path / "fit.nc")

@@ -19,8 +19,7 @@ QUIET = {"random_seed": 1, "progressbar": False}
 def test_draws_and_evidences_match_enumeration(table, prior):
     data, options = table
     regression = ssvs.Regression("y ~ a + g + z", data, prior=prior, always="z", **options)
-    draws = 30_000 if regression.likelihood == "negative_binomial" else 4000  # for alpha's tail
-    fit, truth = regression.sample(**QUIET), Enumeration(regression, draws)
+    fit, truth = regression.sample(**QUIET), Enumeration(regression, 4000)
     truth.check(fit)
     summary = fit.summary()
     assert (abs(summary["mean"] - truth.beta) < 0.1 * summary["sd"]).all()
