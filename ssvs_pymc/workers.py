@@ -12,6 +12,8 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+from ssvs_pymc.checks import whole_number
+
 
 class Progress(tqdm):
     """A text bar, which needs no widgets in a notebook."""
