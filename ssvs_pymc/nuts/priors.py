@@ -27,7 +27,8 @@ SLAB_DEGREES = 4  # of the Student-t slab of the regularised horseshoe
 def _own_scales(regression: "Regression", needs_spike: bool) -> Scales:
     """The regression's prior, if each indicator touches nothing but its own coefficients."""
     scales, space = regression.posterior.prior, regression.posterior.space
-    tied = space.children[~space.allowed_children(space.forced_in)] if space.heredity else []
+    tied = space.children
+    tied = tied[~space.allowed_children(space.forced_in)] if space.heredity else tied
     if not isinstance(scales, Scales):
         cause = f"{regression.prior!r} ties the slabs together. Use GeorgeMcCulloch()"
     elif needs_spike and scales.is_point_mass:

@@ -72,7 +72,7 @@ class ShrinkageFit:
     def _predictor(self, model: str | Iterable[str] = "average") -> Predictor:
         if not isinstance(model, str) or model != "average":
             raise ValueError(f"The {self._variant} prior has no models to choose. Leave model out.")
-        draws = {name: own.to_numpy() for name, own in self.idata["posterior"].data_vars.items()}
+        draws = {str(name): own.to_numpy() for name, own in self.idata["posterior"].dataset.items()}
         beta = draws["beta"].reshape(draws["intercept"].size, -1)
         return Predictor(likelihood_named(self.regression.likelihood), beta, draws)
 

@@ -45,15 +45,21 @@ def plot_samplers(table: pd.DataFrame, *, figsize: Size = None) -> "PlotCollecti
             own = (table["status"] == status).to_numpy()
             ax.plot(values[own], rows[own], clip_on=False, zorder=3, **style)
             ax.hlines(rows[own], (values - errors)[own], (values + errors)[own], style["color"])
-        for row in rows:
+        for row in range(len(rows)):
             ax.axhline(row, color=ink(0.1), lw=0.8, zorder=0.5)
         for row in rows[np.isnan(values)]:
             text = "not run" if table["status"].iloc[row] == "not run" else "none"
-            where = {"xycoords": ("axes fraction", "data"), "ha": "center", "va": "center"}
-            ax.annotate(text, (0.5, row), color=ink(0.55), **where)
+            where: dict[str, Any] = {
+                "xycoords": ("axes fraction", "data"),
+                "ha": "center",
+                "va": "center",
+            }
+            ax.annotate(text, (0.5, row), color=ink(0.55), backgroundcolor=ink(0), **where)
         canvas.label_rows(ax, texts)
         ax.set_xlabel(label, fontsize=setting("ytick.labelsize"))
         ax.locator_params(axis="x", nbins=3)
+    panels[1].ticklabel_format(axis="x", useOffset=False)
+    panels[1].margins(x=0.15)
     speeds = np.log10(table["ess_per_second"].dropna())
     panels[0].set_xscale("log")
     panels[0].set_xlim(10 ** np.floor(speeds.min()), 10 ** (np.floor(speeds.max()) + 1))
