@@ -22,14 +22,14 @@ from ssvs_pymc.reduction import Reduction
 PINNED_SD = 1e-12  # stands for the point mass on the coefficient of a term that is kept out
 
 
-def _working(beta: Tensor, prior: Scales) -> Tensor:
+def to_working(beta: Tensor, prior: Scales) -> Tensor:
     """u = inv(W) beta."""
     if not len(prior.mixed):
         return beta
     return beta[prior.mixed].set(np.linalg.inv(prior.mixing) @ beta[prior.mixed])
 
 
-def _jacobians(prior: Scales, reduction: Reduction) -> Floats:
+def log_jacobians(prior: Scales, reduction: Reduction) -> Floats:
     """W is block triangular, so its determinant is shared out by term."""
     log_det, owner = np.zeros(len(prior.slab)), reduction.term_of_column[prior.mixed]
     for term in np.unique(owner):
@@ -53,12 +53,12 @@ def continuous_spike(included: Tensor, prior: Scales, reduction: Reduction) -> T
     own, terms = reduction.columns, reduction.terms
     kept_out = np.flatnonzero(reduction.never[terms.term_of_column])
     root = None if prior.correlation is None else np.linalg.cholesky(prior.correlation)
-    log_det = _jacobians(prior, reduction).sum()
+    log_det = log_jacobians(prior, reduction).sum()
     log_det += 0.0 if root is None else np.log(root.diagonal()).sum()
 
     def logp(beta: Tensor, included: Tensor) -> Tensor:
         sds = pt.switch(included[own], prior.slab, prior.spike)
-        white = _working(beta[own], prior) / sds
+        white = to_working(beta[own], prior) / sds
         white = white if root is None else np.linalg.inv(root) @ white
         pinned = log_normal(beta[kept_out], PINNED_SD).sum()
         return pt.sum(log_normal(white, 1.0) - pt.log(sds)) - log_det + pinned
@@ -96,7 +96,7 @@ def _point_mass(
 
 def independent_slab(included: Tensor, prior: Scales, reduction: Reduction) -> Tensor:
     def logp(beta: Tensor, included: Tensor) -> Tensor:
-        density = log_normal(_working(beta, prior), prior.slab) - _jacobians(prior, reduction)
+        density = log_normal(to_working(beta, prior), prior.slab) - log_jacobians(prior, reduction)
         return pt.sum(included * density)
 
     def draw(rng: np.random.Generator, included: Floats) -> Floats:

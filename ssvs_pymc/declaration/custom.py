@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.sparse
 import pytensor.tensor as pt
+from scipy import sparse
 
 type Tensor = Any
 
@@ -33,3 +35,11 @@ def custom(
 
 def log_normal(values: Tensor, sds: Tensor) -> Tensor:
     return -pt.log(sds) - ((values / sds) ** 2 + LOG_TWO_PI) / 2
+
+
+def times(X: Any, beta: Tensor) -> Tensor:
+    """X @ beta, for a tensor, an array or a sparse matrix."""
+    if not sparse.issparse(X):
+        return X @ beta
+    constant = pytensor.sparse.as_sparse_variable(sparse.csc_matrix(X, dtype=float))
+    return pytensor.sparse.structured_dot(constant, beta[:, None])[:, 0]

@@ -4,14 +4,12 @@ import math
 
 import numpy as np
 import pymc as pm
-import pytensor.sparse
 import pytensor.tensor as pt
 from pymc.distributions import transforms
-from scipy import sparse
 
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.declaration.coefficients import continuous_spike, independent_slab, zellner_slab
-from ssvs_pymc.declaration.custom import Tensor, custom
+from ssvs_pymc.declaration.custom import Tensor, custom, times
 from ssvs_pymc.declaration.indicators import declare_indicators, model_size
 from ssvs_pymc.declaration.response import observe
 from ssvs_pymc.design import Design
@@ -92,8 +90,7 @@ def declare(
             beta = kind(included, prior, reduction)
         else:
             beta = zellner_slab(included, given["sigma"], prior, reduction)
-        X = pytensor.sparse.as_sparse_variable(rows.X) if sparse.issparse(rows.X) else rows.X
-        mean = _intercept(beta, reduction.scatter.mean) + X @ beta
+        mean = _intercept(beta, reduction.scatter.mean) + times(rows.X, beta)
         mean += 0.0 if rows.offset is None else rows.offset
         observe(likelihood, mean, given, rows)
     return model

@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.checks import check_numbers
-from ssvs_pymc.declaration.coefficients import _jacobians, _working
+from ssvs_pymc.declaration.coefficients import log_jacobians, to_working
 from ssvs_pymc.declaration.custom import Tensor, custom, log_normal
 from ssvs_pymc.declaration.indicators import declare_indicators
 from ssvs_pymc.own_models.defaults import LatePrior, reduced
@@ -159,9 +159,9 @@ def _coefficients(name: str, included: Tensor, scale: Tensor, late: LatePrior, d
         prior, reduction = late.settled()
         own, used = reduction.columns, included if point_mass else pt.as_tensor(selectable)
         variance = pt.switch(used[own], _variance(included[own], scale, prior), 1.0)
-        density = log_normal(_working((beta * used)[own], prior), pt.sqrt(variance))
+        density = log_normal(to_working((beta * used)[own], prior), pt.sqrt(variance))
         spare = (1 - used) * log_normal(beta, reduction.typical_coefficients)
-        return pt.sum(used[own] * (density - _jacobians(prior, reduction))) + spare.sum()
+        return pt.sum(used[own] * (density - log_jacobians(prior, reduction))) + spare.sum()
 
     def draw(rng: np.random.Generator, included: Floats, scale: float) -> Floats:
         prior, reduction = late.settled()

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
-import pytensor.sparse
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 from scipy import sparse
 
 from ssvs_pymc import design as designs
-from ssvs_pymc.declaration.custom import Tensor
+from ssvs_pymc.declaration.custom import Tensor, times
 from ssvs_pymc.design.rows import Matrix, dense
 from ssvs_pymc.messages import listed
 from ssvs_pymc.steps.slab_block import MOST_COLUMNS
@@ -67,16 +66,12 @@ class Predictors:
             kept = getattr(design.encoder, "kept", None)
             self.tensor = X if kept is None else X[:, kept]
         elif sparse.issparse(design.rows.X):
-            self.tensor = pytensor.sparse.as_sparse_variable(
-                sparse.csc_matrix(design.rows.X, dtype=float)
-            )
+            self.tensor = design.rows.X
         else:
             self.tensor = np.array(design.rows.X, dtype=np.float64)
 
     def times(self, beta: Tensor) -> Tensor:
-        if sparse.issparse(self.design.rows.X):
-            return pytensor.sparse.structured_dot(self.tensor, beta[:, None])[:, 0]
-        return self.tensor @ beta
+        return times(self.tensor, beta)
 
     def now(self) -> Matrix:
         """The columns, after any `pm.set_data`."""

@@ -4,7 +4,7 @@ import numpy as np
 import oracle
 import pymc as pm
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 from scipy.special import expit, logsumexp
 
 import ssvs_pymc as ssvs
@@ -151,3 +151,14 @@ def test_prior_draws_have_the_declared_spike_and_slab():
     standardised = prior["beta"].values / np.where(prior["gamma"], 1.0, 0.1)
     assert stats.kstest(standardised.ravel(), "norm").pvalue > 0.001
     assert stats.kstest(16 / prior["sigma"].values.ravel() ** 2, stats.chi2(8).cdf).pvalue > 0.001
+
+
+def test_sparse_predictors_declare_the_same_density():
+    data = oracle.simulate(2)
+    X, densities = data.drop(columns="y").to_numpy(), []
+    for form in (np.asarray, sparse.csr_array):
+        model = ssvs.Regression.from_arrays(form(X), data["y"]).model
+        densities.append(
+            model.compile_logp(mode="FAST_COMPILE")(model.initial_point() | {"beta": NEAR})
+        )
+    assert densities[1] == pytest.approx(densities[0])
