@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.kernels.jit import scalars
 from ssvs_pymc.kernels.lanes import in_lanes
-from ssvs_pymc.kernels.selection import Rules, Selection
+from ssvs_pymc.kernels.selection import MOST_TOGETHER, Rules, Selection
 from ssvs_pymc.monte_carlo import mcse
 from ssvs_pymc.priors.models import Bernoulli
 from ssvs_pymc.priors.space import ModelSpace
@@ -24,6 +24,7 @@ MOST_WORK_A_DRAW = 1e6
 WORK_A_CALL = 50e6  # between two looks at Ctrl-C
 AIMED_MCSE = 0.008  # of any inclusion probability, from 1,000 draws of one chain
 DEFAULT_TUNE = 400
+MOST_PROMINENT = 16
 
 
 class Chain(ABC):
@@ -79,7 +80,20 @@ def _padded(lists: list[list[int]], terms: Ints, count: int) -> Ints:
     return table
 
 
-def kernel_rules(space: ModelSpace, first_column: Ints) -> Rules:
+def _lineages(space: ModelSpace, strength: Floats) -> Iterator[list[int]]:
+    """Each strong term with its ancestors, those of them that are free; the strongest first."""
+    strong = np.flatnonzero(strength * space.free)
+    for term in strong[np.argsort(-strength[strong].astype(float), kind="stable")].tolist():
+        ancestors = space.terms.ancestors(term) if space.heredity else []
+        yield [term, *(ancestor for ancestor in ancestors if space.free[ancestor])]
+
+
+def _prominent(space: ModelSpace, strength: Floats | None) -> Ints:
+    lineages = () if strength is None else _lineages(space, strength)
+    return np.array(list(dict.fromkeys(term for own in lineages for term in own)), dtype=np.int64)
+
+
+def kernel_rules(space: ModelSpace, first_column: Ints, strength: Floats | None = None) -> Rules:
     """The model prior, for a kernel whose columns start at `first_column` for each term."""
     count, widths, children = len(space.terms), np.diff(first_column), space.children
     parents = _padded([list(space.parents[child]) for child in children], children, count)
@@ -98,6 +112,7 @@ def kernel_rules(space: ModelSpace, first_column: Ints) -> Rules:
         parents=parents,
         ancestors=_padded(ancestors, children, count),
         parents_needed=needed if space.heredity == "strong" else np.minimum(needed, 1),
+        prominent=_prominent(space, strength)[:MOST_PROMINENT],
         leaf_bias=in_lanes(np.repeat(np.where(leaf, 0.0, -np.inf), widths)),
     )
 
@@ -113,27 +128,40 @@ def new_selection(space: ModelSpace, rules: Rules, start: Bools) -> Selection:
         gamma=start.astype(np.int8),
         size_weight=np.concatenate([[-np.inf], space.log_size, [-np.inf]]),
         flippable=rules.free.copy(),
-        proposal=np.zeros(rules.ancestors.shape[1] + 2, dtype=np.int64),
+        proposal=np.zeros(rules.ancestors.shape[1] + MOST_TOGETHER, dtype=np.int64),
         now=scalars(size=int(start @ np.sign(np.diff(rules.first_column)))),
     )
 
 
 def dispersed_starts(
-    space: ModelSpace, favoured: Bools, most_columns: float, rng: np.random.Generator
+    space: ModelSpace, strength: Floats, most_columns: float, rng: np.random.Generator
 ) -> Iterator[Bools]:
     """Valid models to start from, ever smaller, for the caller to take the first that suits it.
 
-    The first holds the `favoured` terms, which may help only together and so be hard to find one
-    at a time, and a random share of the others.
+    Strong terms may help only together, and so be hard to find one at a time. A start holds as
+    many as there is room for, the strongest first, and a random share of the other terms.
     """
     share = rng.random() * min(1.0, most_columns / (space.terms.widths[space.free].sum() or 1))
+    largest, lineages = (
+        np.flatnonzero(space.log_size > -np.inf)[-1],
+        list(_lineages(space, strength)),
+    )
     for attempt in range(24):
-        wanted = (rng.random(len(favoured)) < share / 2**attempt) | (favoured & (attempt < 3))
-        start = space.smallest(rng) | (wanted & space.free)
-        if space.heredity:
-            for child in np.flatnonzero(start & favoured & space.free).tolist():
-                start[[a for a in space.terms.ancestors(child) if space.free[a]]] = True
-            while (orphans := start[space.children] & ~space.allowed_children(start)).any():
-                start[space.children[orphans]] = False
+        least = space.smallest(rng)
+        start = space.forced_in.copy()
+        others = np.flatnonzero((rng.random(len(start)) < share / 2**attempt) & space.free)
+        size = int(space.size(start))
+        for terms in lineages[: len(lineages) >> attempt // 2]:
+            if (new := len(terms) - int(start[terms].sum())) + size <= largest:
+                start[terms], size = True, size + new
+        needed, extra = np.flatnonzero(least & ~start), others[~(start | least)[others]]
+        ordered = np.concatenate([rng.permutation(needed), rng.permutation(extra)])
+        start[ordered[: largest - size]] = True
+        while (
+            space.heredity
+            and (orphans := start[space.children] & ~space.allowed_children(start)).any()
+        ):
+            start[space.children[orphans]] = False
         if space.log_weight(start) > -np.inf:
             yield start
+    yield space.smallest(rng)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -19,6 +18,7 @@ from ssvs_pymc.evidence.selection import selected, size_table
 from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.messages import listed
 from ssvs_pymc.own_models.reading import read_block, regression_of
+from ssvs_pymc.predicting import Predicting
 from ssvs_pymc.prediction import Predictor, draws_of_one_model
 from ssvs_pymc.priors.models import ModelPrior
 from ssvs_pymc.priors.space import ModelSpace
@@ -26,7 +26,7 @@ from ssvs_pymc.report import as_html, as_text
 from ssvs_pymc.stored import Stored
 from ssvs_pymc.summary import coefficient_table
 from ssvs_pymc.terms import Terms
-from ssvs_pymc.trees import checked_gamma, to_tree
+from ssvs_pymc.trees import checked_gamma, require_same_labels, to_tree
 
 if TYPE_CHECKING:
     from ssvs_pymc.gaussian.exact import Exact
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 _MODELS = ("average", "median", "best")
 
 
-class Fit:
+class Fit(Predicting):
     """Posterior draws, from `Regression.sample`, `Regression.exact` or a constructor below.
 
     Attributes
@@ -61,6 +61,11 @@ class Fit:
 
         `model_prior` must be the prior that the sampler used. Evidences are up to one constant.
         """
+        if not isinstance(model_prior, ModelPrior):
+            raise TypeError(
+                f"model_prior must be the prior that the sampler used, such as "
+                f"ssvs.Bernoulli(0.5), not {model_prior!r}."
+            )
         values, names = checked_gamma(gamma, names)
         terms = Terms.one_column_each(names)
         return cls(to_tree({"gamma": values}, terms), model_prior.space(terms))
@@ -74,6 +79,7 @@ class Fit:
         """
         if (regression := regression_of(model, name)) is None:
             return cls(*read_block(idata, model, name))
+        require_same_labels(idata, model, ["gamma", "beta"])
         return cls(idata, regression.posterior.space, regression)
 
     @property
@@ -94,6 +100,7 @@ class Fit:
             **self.stored.for_models(),
             exact=self.exact,
             seed=self._seed,
+            effort=float(self.idata["posterior"].attrs.get("effort", 1)),
         )
 
     def _by_term(self, values: ArrayLike, name: str) -> pd.Series:
@@ -255,60 +262,10 @@ class Fit:
             scalars = {name: self.idata["posterior"][name].to_numpy() for name in names}
             return Predictor(likelihood, stored.coefficients, scalars)
         terms = getattr(self, f"{model}_model") if isinstance(model, str) else model
-        gamma = regression._mask(terms) | self.space.always
+        gamma = self.space.terms.mask(terms) | self.space.always
         return Predictor(
             likelihood, *draws_of_one_model(regression.posterior, gamma, stored.shape, self._seed)
         )
-
-    def predict(
-        self,
-        new: Any,
-        *,
-        model: str | Iterable[str] = "average",
-        interval: str | None = "observation",
-        ci_prob: float = 0.95,
-        **given: Any,
-    ) -> pd.DataFrame:
-        """Predict the response, as the formula transforms it, for new rows.
-
-        Parameters
-        ----------
-        new : a data frame or array, or one row as a Series, dict or 1-D array.
-        model : "average" over all models, the "median" model, the "best" one, or a list of terms.
-        interval : for a new "observation", for the "mean", or None, which is much faster.
-        ci_prob : the probability of the equal-tailed interval.
-        **given : `weights`, `offset` or `trials`, where `new` does not hold them.
-
-        Returns
-        -------
-        DataFrame on the index of `new`, with `mean`, `lower` and `upper`.
-        """
-        rows = self._fitted().design.encode(new, **given)
-        return self._predictor(model).table(rows, interval, ci_prob)
-
-    def predict_draws(
-        self,
-        new: Any,
-        *,
-        model: str | Iterable[str] = "average",
-        kind: str = "observation",
-        random_seed: int | np.random.Generator | None = None,
-        **given: Any,
-    ) -> xr.DataArray:
-        """(chain, draw, obs) draws of a new "observation", or of the "mean". See `predict`."""
-        rows = self._fitted().design.encode(new, **given)
-        return self._predictor(model).sample(rows, kind, np.random.default_rng(random_seed))
-
-    def log_predictive_density(
-        self, new: Any, y: Any = None, *, model: str | Iterable[str] = "average", **given: Any
-    ) -> pd.Series:
-        """Of each new row's response, which is in `new` or given as `y`. See `predict`."""
-        rows = self._fitted().design.encode(new, response=True, y=y, **given)
-        return self._predictor(model).log_density(rows)
-
-    def loo(self) -> Any:
-        """Leave-one-out predictive accuracy: ``az.compare({"a": a.loo(), "b": b.loo()})``."""
-        return self._predictor().loo(self._fitted().design.rows)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which `ssvs.load` and ArviZ open. It holds the fitted rows too."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from ssvs_pymc.kernels.jump import Walk
 from ssvs_pymc.kernels.lanes import LANES
-from ssvs_pymc.kernels.selection import Rules
+from ssvs_pymc.kernels.selection import MOST_TOGETHER, Rules, Selection
 from ssvs_pymc.kernels.tableau import Tableau
 
 RELOCATIONS_A_COLUMN = 0.3  # in a unit of time, in which each flip is offered once
@@ -15,13 +15,15 @@ def widest_move(rules: Rules) -> int:
     """The most columns that one move can toggle."""
     widths = np.append(np.diff(rules.first_column), 0)  # the padding -1 picks the 0
     with_ancestors = widths[:-1] + widths[rules.ancestors].sum(axis=1)
-    return int(max(2 * widths.max(), with_ancestors.max()))
+    together = np.sort(widths[rules.prominent])[-MOST_TOGETHER:].sum()
+    return int(max(2 * widths.max(), with_ancestors.max(), together))
 
 
 class Pacing:
     """Sets `walk.pace` from `walk.tally`. Costs are counted nanoseconds, as in `chain`."""
 
-    def __init__(self, tableau: Tableau, rules: Rules, walk: Walk) -> None:
+    def __init__(self, tableau: Tableau, rules: Rules, walk: Walk, s: Selection) -> None:
+        self.limited = bool(np.isinf(s.size_weight[1:-1]).any())
         self.tableau, self.rules, self.walk = tableau, rules, walk
         self.vectors = len(tableau.pivot) // LANES
         self.block_widths = np.diff(rules.first_column)[rules.blocks].astype(float)
@@ -54,7 +56,9 @@ class Pacing:
         pace.relocation = min(RELOCATIONS_A_COLUMN * max(columns, 1), most_relocations)
         pace.block = float(len(self.block_widths))
         rate = flip_rate + pace.relocation + pace.block
-        pace.together = 0.25 * rate * bool(len(rules.children) or len(rules.blocks))
+        # Under a limit on the size, single flips are often barred, and sets must trade places.
+        hindered = len(rules.children) or len(rules.blocks) or self.limited
+        pace.together = rate * (0.25 if hindered else 0.03 * (len(rules.prominent) > 1))
 
         rate += pace.together
         work_rate = rate * self.event_cost(columns) + 1.5 * self.previews_cost(columns)

@@ -11,12 +11,15 @@ from scipy import linalg
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.columns import Columns, LazyColumns, column_norms, without
+from ssvs_pymc.greedy import Greedy, forward_selection
 from ssvs_pymc.messages import DataWarning, listed, warn
 from ssvs_pymc.scatter import Scatter
 from ssvs_pymc.terms import Terms
 
 NEGLIGIBLE = 1e-7  # a relative length below which a direction is rounding error
 FEW_SPARE_ROWS = 10
+STRONG_T, OVERWHELMING_T = 4.0, 1e4
+WIDEST_UNITS = 1e50
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,24 @@ class Reduction:
         self.term_of_column: Ints = terms.term_of_column[self.columns]
         self.data: Columns = rest.take(self.columns, axis=1)
         self.response: Floats = rest[:, -1].copy()
+        self._check_units()
+
+    def _check_units(self) -> None:
+        with np.errstate(over="ignore"):
+            lengths = np.append(column_norms(self.data), np.linalg.norm(self.response))
+        if not self.response.any() or lengths[-1] < 1e-14 * abs(self.scatter.mean[-1]):
+            raise ValueError(
+                "The response, less any offset, is constant: there is nothing to explain."
+            )
+        lengths[:-1][lengths[:-1] == 0] = 1.0
+        if (extreme := ~((lengths > 1 / WIDEST_UNITS) & (lengths < WIDEST_UNITS))).any():
+            names = np.append(
+                np.array(self.terms.columns, dtype=object)[self.columns], "the response"
+            )
+            raise ValueError(
+                f"The spread of {listed(names[extreme])} is beyond 1e-50 to 1e50, where products "
+                "overflow. Change its units."
+            )
 
     def _without_flat_terms(self, always: Bools) -> Floats:
         factor, terms = self.scatter.factor, self.terms
@@ -149,29 +170,49 @@ class Reduction:
     @cached_property
     def noise_sd(self) -> float:
         """A rough residual sd, never quite 0."""
-        sd = self._forward_selection_sd() if self.is_wide else self.least_squares.sd
+        sd = self._greedy.sd if self.is_wide else self.least_squares.sd
         return max(sd, NEGLIGIBLE * math.sqrt(self.total_squares / self.df))
 
-    def _forward_selection_sd(self, patience: int = 10) -> float:
-        """From the greedy model with the least extended BIC (Chen and Chen 2008)."""
-        penalty = math.log(self.df + 1) + 2 * math.log(len(self.columns))
-        residual, unexplained = self.response.copy(), self.norms**2
-        basis, covariance = np.empty((0, len(residual))), residual @ self.data
-        best = (self.df * math.log(self.total_squares), 0, self.total_squares)
-        for size in range(1, self.df // 3 + 1):
-            open_columns = unexplained > NEGLIGIBLE * self.norms**2
-            if size > best[1] + patience or not open_columns.any():
-                break
-            gain = covariance**2 / np.where(open_columns, unexplained, np.inf)
-            direction = self.data[:, gain.argmax()]
-            direction = direction - (basis @ direction) @ basis
-            basis = np.vstack([basis, direction / (np.linalg.norm(direction) or 1.0)])
-            step, shared = residual @ basis[-1], basis[-1] @ self.data
-            residual -= step * basis[-1]
-            covariance, unexplained = covariance - step * shared, unexplained - shared**2
-            rss = max(float(residual @ residual), NEGLIGIBLE**2 * self.total_squares)
-            best = min(best, (self.df * math.log(rss) + size * penalty, size, rss))
-        return math.sqrt(best[2] / (self.df - best[1]))
+    @cached_property
+    def _greedy(self) -> Greedy:
+        return forward_selection(self.data, self.norms, self.response, self.df)
+
+    @cached_property
+    def rough_fit(self) -> tuple[Floats, Floats]:
+        """(column,) coefficients and their |t|. In wide data, those of a greedy model."""
+        own: Any = self._greedy.columns if self.is_wide else slice(None)
+        fit = (
+            LeastSquares.of(self.data[:, own], self.response, self.df)
+            if self.is_wide
+            else self.least_squares
+        )
+        coefficients, t = np.zeros((2, len(self.columns)))
+        coefficients[own] = fit.coefficients
+        t[own] = abs(fit.coefficients) / (self.noise_sd * column_norms(fit.root.T)).clip(1e-300)
+        return coefficients, t
+
+    @cached_property
+    def strength(self) -> Floats:
+        """(term,) |t| for the terms that a search must not overlook, and 0 for the others.
+
+        In wide data the search finds single columns by itself, and starts are better left apart.
+        """
+        t = self.rough_fit[1]
+        counts = t > (OVERWHELMING_T if self.is_wide else STRONG_T)
+        if self.is_wide:
+            counts[self._greedy.paired] = True
+        strength = np.zeros(len(self.terms))
+        np.maximum.at(strength, self.term_of_column[counts], t[counts].clip(STRONG_T))
+        return strength
+
+    def warn_of_exact_fit(self) -> None:
+        exact = self.noise_sd <= 1.01 * NEGLIGIBLE * math.sqrt(self.total_squares / self.df)
+        if exact and len(terms := self.terms.named(self.strength > OVERWHELMING_T)) > 1:
+            warn(
+                f"Together, {listed(terms)} give the response away exactly. If it is derived from "
+                "them, leave them out, or they will hide every other effect.",
+                DataWarning,
+            )
 
     @cached_property
     def _flat_fit(self) -> tuple[Floats, Floats]:

@@ -111,6 +111,10 @@ class Regression:
         trials: Any = None,
         missing: str = "raise",
     ) -> None:
+        if isinstance(data, str):
+            raise TypeError(
+                "Regression takes the formula first, and then a table, not text or a path."
+            )
         given = {"weights": weights, "offset": offset, "trials": trials, "missing": missing}
         given["response_kind"] = likelihood_named(likelihood).response_kind
         design = designs.from_formula(formula, data, **given, context=capture_context(1))
@@ -155,10 +159,12 @@ class Regression:
         heredity: str | None,
     ) -> None:
         self.design, self.likelihood, self.heredity = design, likelihood, heredity
-        always_in = self._mask(() if always is None else always)
+        always_in = self.design.terms.mask(() if always is None else always)
         reduction = _reduce(design, likelihood, always_in, design.constant)
         if isinstance(reduction, LinkReduction):
             reduction.warn_of_overdispersion()
+        else:
+            reduction.warn_of_exact_fit()
         if model_prior is None:
             selectable = int((~(always_in | reduction.never)).sum())
             model_prior = BetaBinomial(1, selectable if reduction.is_wide else 1)
@@ -197,12 +203,6 @@ class Regression:
         reduction = _reduce(design, regression.likelihood, space.always, never)
         regression.posterior = _posterior(reduction, space, settled)
         return regression
-
-    def _mask(self, terms: str | Iterable[str]) -> Bools:
-        mask = np.zeros(len(self.design.terms), dtype=bool)
-        for name in [terms] if isinstance(terms, str) else terms:
-            mask[self.design.term_named(name)] = True
-        return mask
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -272,11 +272,13 @@ class Regression:
         require_room_for_draws(count * MOST_MEMBERS if compact else cells)
         options: dict[str, Any] = {"collapsed": collapsed} | ({"compact": True} if compact else {})
         starts = [partial(posterior.chain, rng, **options) for rng in streams]
-        sampled = sample_chains(
+        sampled, effort = sample_chains(
             starts, draws, tune, core_count(cores), progressbar, target_mcse, executor
         )
         method = "collapsed" if collapsed else "uncollapsed"
-        fit = self._fit(sampled, {"method": method, "random_seed": str(seed), "tune": tune})
+        fit = self._fit(
+            sampled, {"method": method, "random_seed": str(seed), "tune": tune, "effort": effort}
+        )
         warn_if_unreliable(fit)
         return fit
 
@@ -329,7 +331,7 @@ class Regression:
         density of 1, and ``nu=0`` as 1 / sigma**2, so only differences are meaningful. Under
         other likelihoods than the Gaussian it is simulated, usually to within 0.01.
         """
-        gamma = self._mask(terms)
+        gamma = self.design.terms.mask(terms)
         if kept_out := self.design.terms.named(gamma & self.posterior.reduction.never):
             raise ValueError(f"No model holds {listed(kept_out)}: it adds nothing in these rows.")
         return float(self.posterior.log_evidence((gamma | self.posterior.space.always)[None])[0])

@@ -119,9 +119,11 @@ class _ShippedRun:
         return _ShippedRun(self.starts, self.draws, self.tune, [*self.factors, factor])
 
 
-def _needed_factor(run: _Run | _ShippedRun, target_mcse: float) -> float | None:
+def _needed_factor(run: _Run | _ShippedRun, target_mcse: float, effort: float) -> float | None:
     """How many times the cycles a draw should meet the target. None if there is no need or room."""
-    error = float(mcse(run.so_far()["inclusion_probability"]).max(initial=0))
+    inclusion = run.so_far()["inclusion_probability"]
+    floor = 1 / (math.prod(inclusion.shape[:2]) * effort)  # as in `ModelPosterior.pip_mcse`
+    error = math.hypot(mcse(inclusion).max(initial=0), floor)
     if not error > target_mcse:
         return None
     factor = min(max(1.5 * (error / target_mcse) ** 2, 2), MOST_WORK_A_CHAIN / run.longest())
@@ -154,14 +156,14 @@ def sample_chains(
     progressbar: bool,
     target_mcse: float | None,
     executor: Any = None,
-) -> Draws:
-    """Start and tune the chains, and return their draws as (chain, draw, ...) arrays.
+) -> tuple[Draws, float]:
+    """Start and tune the chains. Returns (chain, draw, ...) arrays, and a draw's lengthening.
 
     A run that misses `target_mcse` becomes the warm-up of a longer one with as many stored draws,
     so precision costs no memory. Ctrl-C returns the draws that every chain has reached or, from
     other processes, the chains that have finished.
     """
-    executor, kept = _as_executor(executor), None
+    executor, kept, effort = _as_executor(executor), None, 1.0
     run: _Run | _ShippedRun
     with one_blas_thread:
         if executor is None or isinstance(executor, ThreadPoolExecutor):
@@ -174,14 +176,15 @@ def sample_chains(
             Progress("Sampling", draws * len(starts), progressbar) as progress,
         ):
             run.complete(executor or own, progress, tune)
-            while target_mcse is not None and (factor := _needed_factor(run, target_mcse)):
+            while target_mcse is not None and (factor := _needed_factor(run, target_mcse, effort)):
                 kept, run = run, run.lengthened(factor)
                 progress.reset()
                 run.complete(executor or own, progress, tune=None)
+                effort *= factor
     except KeyboardInterrupt:
         run = kept or run
         if min(run.filled) < FEWEST_DRAWS:
             raise
         chains = "each chain" if len(run.filled) == len(starts) else "each finished chain"
         warn(f"Interrupted: keeping {min(run.filled):,} draws of {chains}.", SamplingWarning)
-    return run.so_far()
+    return run.so_far(), effort

@@ -1,5 +1,6 @@
 """Terms: the units that enter or leave a model, each made of one or more columns."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,10 @@ import numpy as np
 
 from ssvs_pymc.arrays import Bools, Ints
 from ssvs_pymc.messages import unknown_name
+
+
+def _spelling(name: str) -> tuple[str, ...]:
+    return tuple(sorted(re.sub(r"[\s`{}]", "", name).replace('"', "'").split(":")))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +49,21 @@ class Terms:
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
 
-    def index(self, name: str) -> int:
-        if name not in self._positions:
+    @cached_property
+    def _by_spelling(self) -> dict[tuple[str, ...], list[int]]:
+        positions: dict[tuple[str, ...], list[int]] = {}
+        for position, name in enumerate(self.names):
+            positions.setdefault(_spelling(name), []).append(position)
+        return positions
+
+    def index(self, name: object) -> int:
+        """The position of a term, whatever the spacing, backticks or order of an interaction."""
+        if str(name) in self._positions:
+            return self._positions[str(name)]
+        matches = self._by_spelling.get(_spelling(str(name)), [])
+        if len(matches) != 1:
             raise unknown_name("term", name, self.names)
-        return self._positions[name]
+        return matches[0]
 
     def mask(self, names: str | Iterable[str]) -> Bools:
         """The indicators of the model that holds just the named terms."""

@@ -162,14 +162,14 @@ def tipping_points(
             "sensitivity() shows the effect of the prior under any likelihood."
         )
     space, balance = posterior.space, _Balance(posterior)
-    chosen = None if terms is None else np.flatnonzero(regression._mask(terms))
+    chosen = None if terms is None else np.flatnonzero(regression.design.terms.mask(terms))
     if chosen is not None and (
         forced := [regression.terms[t] for t in chosen if not space.free[t]]
     ):
         raise ValueError(f"{listed(forced)} is forced in or out, so no effect would tip it.")
     if given is None:
         given = quick_fit(regression, 250, None, 0).best_model
-    model = regression._mask(given) | space.forced_in
+    model = regression.design.terms.mask(given) | space.forced_in
     if space.log_weight(model) == -np.inf:
         raise ValueError(
             f"The model prior rules out the model [{listed(space.terms.named(model))}] in given. "

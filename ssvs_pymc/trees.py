@@ -23,7 +23,7 @@ def to_tree(
     draws: Draws, terms: Terms | dict[str, list[str]], y: Floats | None = None
 ) -> xr.DataTree:
     """`terms` gives the labels of the dimensions "term" and "coef"."""
-    chains, length = draws["gamma"].shape[:2]
+    chains, length = next(iter(draws.values())).shape[:2]
     labels = (
         terms
         if isinstance(terms, dict)
@@ -72,3 +72,17 @@ def checked_gamma(gamma: Any, names: Sequence[str] | None) -> tuple[NDArray[np.i
             f"names must hold {count} different names, one a term, not {listed(names)}."
         )
     return values.astype(np.int8), names
+
+
+def require_same_labels(idata: xr.DataTree, model: Any, names: list[str]) -> None:
+    """Draws are read by position, so those of another model would take the wrong names."""
+    for name in names:
+        if name not in idata.children.get("posterior", ()):
+            raise ValueError(f"idata has no posterior draws of {name!r}. Sample this model.")
+        draws, (dim,) = idata["posterior"][name], model.named_vars_to_dims[name]
+        found, expected = draws[str(draws.dims[-1])].to_numpy().tolist(), list(model.coords[dim])
+        if found != expected:
+            raise ValueError(
+                f"idata holds {name!r} for {listed(found)}, but this model has {listed(expected)}. "
+                "Pass the model that was sampled."
+            )

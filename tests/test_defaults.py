@@ -113,7 +113,7 @@ def test_a_noise_term_in_always_is_in_every_draw():
     assert fit.idata["posterior"]["gamma"].sel(term="x3").all()
     assert fit.pip["x3"] == 1
     assert not any("x3" in terms for terms in fit.top_models(8)["terms"])
-    assert fit.top_models(8)["probability"].sum() == pytest.approx(1)
+    assert fit.top_models(8)["probability"].sum() == pytest.approx(fit.visited_mass)
 
 
 @pytest.mark.parametrize("prior", [None, ssvs.PointMass(), *ZELLNER], ids=repr)
@@ -163,3 +163,28 @@ def test_a_response_without_noise(prior):
     data = oracle.simulate(0, 30).assign(y=lambda own: own["x0"] - 2 * own["x2"])
     reg = ssvs.Regression("y ~ .", data, prior=prior)
     assert oracle.sample(reg).select() == oracle.exact(reg).select() == ["x0", "x2"]
+
+
+@pytest.mark.parametrize("prior", [None, ssvs.PointMass(), ssvs.HyperG()], ids=repr)
+@pytest.mark.parametrize("n", [500, 100_000])
+def test_a_total_column_is_named_and_selects_only_its_parts(prior, n):
+    data = oracle.simulate(0, n, [0] * 6).round(2).assign(y=lambda own: own["x1"] + own["x5"])
+    with pytest.warns(ssvs.DataWarning, match="'x1', 'x5' give the response away"):
+        reg = ssvs.Regression("y ~ .", data, prior=prior)
+    for fit in (oracle.exact(reg), oracle.sample(reg)):
+        assert fit.select() == ["x1", "x5"]
+        assert fit.top_models(1)["probability"][0] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("scale", [1e-45, 1e45])
+def test_extreme_units_are_right_or_refused(scale):
+    data = oracle.simulate(0)
+    fit = oracle.sample(ssvs.Regression("y ~ .", data.assign(y=data["y"] * scale)))
+    assert (abs(fit.pip - exact_pip("y ~ .", data)) < 4.5 * fit.pip_mcse).all()
+    with pytest.raises(ValueError, match=r"'the response'.*Change its units"):
+        ssvs.Regression("y ~ .", data.assign(y=data["y"] * scale**2))
+
+
+def test_an_offset_that_is_the_response_is_refused():
+    with pytest.raises(ValueError, match="less any offset, is constant"):
+        ssvs.Regression("y ~ x0", oracle.simulate(0), offset="y")

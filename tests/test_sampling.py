@@ -119,6 +119,17 @@ def test_target_mcse_is_reached_without_storing_more():
     assert (abs(fit.pip - oracle.exact(reg).pip) < 4.5 * fit.pip_mcse).all()
 
 
+def test_target_mcse_covers_a_term_that_never_leaves():
+    reg = ssvs.Regression("y ~ .", oracle.simulate(0, 200, (2, 0)))
+    assert 0 < oracle.sample(reg, 200, target_mcse=5e-4).pip_mcse["x0"] <= 5e-4
+
+
+def test_draws_of_another_model_are_refused():
+    idata = oracle.sample(ssvs.Regression("y ~ x0 + x1", DATA)).idata
+    with pytest.raises(ValueError, match="Pass the model that was sampled"):
+        ssvs.Fit.from_idata(idata, ssvs.Regression("y ~ x1 + x0", DATA).model)
+
+
 def test_target_mcse_says_when_it_gives_up(monkeypatch):
     monkeypatch.setattr("ssvs_pymc.sampling.MOST_WORK_A_CHAIN", 1e8)
     with pytest.warns(ssvs.SamplingWarning, match="was not reached"):

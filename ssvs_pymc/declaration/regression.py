@@ -20,7 +20,7 @@ from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.reduction import Reduction
 
 
-def _sigma(size: Tensor, by_size: Floats, estimate: float) -> Tensor:
+def declare_sigma(size: Tensor, by_size: Floats, estimate: float) -> Tensor:
     """sigma**2 is an inverse gamma (`Scales.noise`). If improper, draws are `estimate`."""
 
     def logp(sigma: Tensor, size: Tensor) -> Tensor:
@@ -43,7 +43,7 @@ def _sigma(size: Tensor, by_size: Floats, estimate: float) -> Tensor:
     )
 
 
-def _shape(name: str) -> Tensor:
+def declare_shape(name: str) -> Tensor:
     """A parameter with one of `LOG_PRIORS`, under which c * value**d is a gamma variable."""
     a, b, c, d = LOG_PRIORS[name]
     return custom(
@@ -82,7 +82,9 @@ def declare(
         included, size = gamma[terms.term_of_column], model_size(gamma, space)
         noise = prior.noise if isinstance(prior, Scales) else np.zeros((3, len(space.log_size)))
         given = {
-            name: _sigma(size, noise, reduction.noise_sd) if name == "sigma" else _shape(name)
+            name: declare_sigma(size, noise, reduction.noise_sd)
+            if name == "sigma"
+            else declare_shape(name)
             for name in likelihood_named(likelihood).parameters
         }
         if isinstance(prior, Scales):

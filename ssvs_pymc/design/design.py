@@ -1,6 +1,5 @@
 """The design: numeric rows, their terms, and the means to encode new rows alike."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
@@ -19,7 +18,7 @@ from ssvs_pymc.design.partitioned import reduce_formula, reduce_matrix
 from ssvs_pymc.design.partitions import is_dask
 from ssvs_pymc.design.rows import Rows, counted
 from ssvs_pymc.design.screening import constants_and_copies
-from ssvs_pymc.messages import DataWarning, listed, unknown_name, warn
+from ssvs_pymc.messages import DataWarning, listed, warn
 from ssvs_pymc.scatter import Scatter, scatter
 from ssvs_pymc.terms import Terms
 
@@ -106,27 +105,6 @@ class Design:
         given = {"weights": weights, "offset": offset, "trials": trials}
         return self.encoder.encode(new, self.outcome, given, y, response or y is not None)
 
-    def term_named(self, name: object) -> int:
-        """The position of a term, whatever the spacing, backticks or order of an interaction."""
-        text = str(name)
-        if text in self._positions:
-            return self._positions[text]
-        matches = self._by_spelling.get(_spelling(text), [])
-        if len(matches) != 1:
-            raise unknown_name("term", name, self.terms.names)
-        return matches[0]
-
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {name: position for position, name in enumerate(self.terms.names)}
-
-    @cached_property
-    def _by_spelling(self) -> dict[tuple[str, ...], list[int]]:
-        positions: dict[tuple[str, ...], list[int]] = {}
-        for position, name in enumerate(self.terms.names):
-            positions.setdefault(_spelling(name), []).append(position)
-        return positions
-
     def to_json(self) -> str:
         """Everything but `data` and the user's own functions."""
         names = [part.name for part in fields(self) if part.name != "data"]
@@ -149,10 +127,6 @@ class Design:
             The text decides what they are called with, so never pass a whole namespace.
         """
         return saving.loads(text, context or {}, partial(cls, data=data))
-
-
-def _spelling(name: str) -> tuple[str, ...]:
-    return tuple(sorted(re.sub(r"[\s`{}]", "", name).replace('"', "'").split(":")))
 
 
 def from_formula(

@@ -32,6 +32,7 @@ class ModelPosterior:
     estimates : in place of those, each term's inclusion probability and its error.
     exact : the result of an enumeration; `gamma` then holds independent draws.
     seed : makes the further sampling reproducible.
+    effort : how many times the usual number of moves went into each draw.
     """
 
     def __init__(
@@ -44,10 +45,11 @@ class ModelPosterior:
         estimates: tuple[Floats, Floats] | None = None,
         exact: Enumeration | None = None,
         seed: Any = None,
+        effort: float = 1.0,
     ) -> None:
         self.space = space
         self._gamma, self._source, self._inclusion, self._exact = gamma, source, inclusion, exact
-        self._estimates = estimates
+        self._estimates, self._effort = estimates, effort
         self._seed = int(np.random.default_rng(seed).integers(2**63))
 
     @cached_property
@@ -99,7 +101,7 @@ class ModelPosterior:
                 for terms in batches(len(errors), max(count, 2048)):
                     errors[terms] = monte_carlo.mcse(self._inclusion[..., terms])
             # A term that hardly moved may yet have a rare stand-in that the chains have not met.
-            floor = np.maximum(self.pip, 1e-300) / count
+            floor = np.maximum(self.pip, 1e-300) / (count * self._effort)
             floor[(np.minimum(self._visit_share, 1 - self._visit_share) * count) >= 10] = 0
         else:
             index, seen = self.draws.index, np.flatnonzero(self.pip > 0)

@@ -12,7 +12,7 @@ from ssvs_pymc.gaussian.chains import CollapsedChain, GaussianChain
 from ssvs_pymc.gaussian.focus import MOST_MEMBERS, FocusedChain, Scanner
 from ssvs_pymc.gaussian.pilot import learn_chances
 from ssvs_pymc.kernels import jit
-from ssvs_pymc.kernels.collapsed import INTEGRATED, NO_SPIKES, Continuous, Trace
+from ssvs_pymc.kernels.collapsed import CONDITIONED, INTEGRATED, NO_SPIKES, Continuous, Trace
 from ssvs_pymc.kernels.evidence import fit_models
 from ssvs_pymc.kernels.lanes import LANES, in_lanes, lane_zeros
 from ssvs_pymc.kernels.noise import Noise
@@ -27,7 +27,7 @@ from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.reduction import Reduction
 
-STRONG_T = 4.0
+MOST_CELLS_TO_INTEGRATE = 100_000
 FEWEST_FOCUSED_COLUMNS = 500
 MODELS_A_CALL = 2048
 NO_MODEL = (
@@ -80,18 +80,9 @@ class GaussianPosterior(Posterior):
     def _can_start_at(self, gamma: Bools) -> bool:
         return True
 
-    @cached_property
-    def _strong_terms(self) -> Bools:
-        strong = np.zeros(len(self.space.terms), dtype=bool)
-        if not self.reduction.is_wide:
-            fit = self.reduction.least_squares
-            clear = abs(fit.coefficients) > STRONG_T * fit.standard_errors
-            strong[self.reduction.term_of_column[clear]] = True
-        return strong
-
     def _start(self, space: ModelSpace, rng: np.random.Generator) -> Bools:
         most = min(20, self.reduction.df / 2) if self.reduction.is_wide else 100
-        for start in dispersed_starts(space, self._strong_terms, most, rng):
+        for start in dispersed_starts(space, self.reduction.strength, most, rng):
             if self._can_start_at(start):
                 return start
         raise NoModelError(NO_MODEL)
@@ -119,7 +110,7 @@ class GaussianPosterior(Posterior):
         """A chain that has every column in view."""
         if not collapsed:
             raise ValueError(NEEDS_A_SPIKE)
-        rules = kernel_rules(space, self.reduction.first_column)
+        rules = kernel_rules(space, self.reduction.first_column, self.reduction.strength)
         data = self.data if isinstance(self.data, np.ndarray) else in_lanes(np.asarray(self.data))
         return self.collapsed_chain(space, rules, new_selection(space, rules, start), rng, data)
 
@@ -191,7 +182,10 @@ class GaussianPosterior(Posterior):
     def collapsed_chain(
         self, space: ModelSpace, rules: Rules, s: Selection, rng: np.random.Generator, data: Floats
     ) -> CollapsedChain:
-        tableau = new_tableau(data, widest_move(rules))
+        tableau, spikes = new_tableau(data, widest_move(rules)), self.spikes
+        # The spike of a strong term that finds no room leans towards its effect and pins the model.
+        if spikes == CONDITIONED and data is self.data and space.log_size[-1] == -np.inf:
+            spikes = INTEGRATED if data.size <= MOST_CELLS_TO_INTEGRATE else spikes
         if s.gamma @ np.diff(rules.first_column) > len(tableau.members):
             raise ValueError(too_many_members(len(tableau.members)))
         tableau.response_covariance[:] = self.response[: len(data)] @ data
@@ -200,14 +194,14 @@ class GaussianPosterior(Posterior):
             coefficients=np.zeros(len(tableau.members)),
             residual=lane_zeros(len(data)),
             target=lane_zeros(len(data)),
-            squared_data=in_lanes(data**2) if self.spikes == INTEGRATED else lane_zeros(0, 0),
+            squared_data=in_lanes(data**2) if spikes == INTEGRATED else lane_zeros(0, 0),
             hyperprior=self.hyperprior,
             now=jit.scalars(
                 log_variance=log_variance,
                 log_t=self.log_t,
                 log_density=0.0,
                 control=0.0,
-                spikes=self.spikes,
+                spikes=spikes,
             ),
         )
         chain = CollapsedChain(self.noise(space), rules, s, self.finish, rng)

@@ -12,6 +12,7 @@ from scipy.special import gammaln, logsumexp
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.chain import kernel_rules
+from ssvs_pymc.columns import column_norms
 from ssvs_pymc.gaussian.scores import MOST_LANE_TERMS
 from ssvs_pymc.kernels.enumeration import (
     UNDECIDED,
@@ -26,6 +27,7 @@ from ssvs_pymc.kernels.jit import scalars
 from ssvs_pymc.kernels.lanes import LANES, lane_zeros, whole_lanes
 from ssvs_pymc.kernels.linear import DEPENDENT
 from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.reduction import OVERWHELMING_T, Reduction
 
 MOST_TASKS = 2**15
 WORK_A_TASK = 2e5  # counted nanoseconds
@@ -46,11 +48,12 @@ class Sums:
 
 
 class Enumerator:
-    def __init__(self, space: ModelSpace, first_column: Ints) -> None:
+    def __init__(self, space: ModelSpace, reduction: Reduction) -> None:
+        first_column, ordinary = reduction.first_column, reduction.strength < OVERWHELMING_T
         self.space, self.rules = space, kernel_rules(space, first_column)
         self.first_column = first_column
         self.smallest, self.largest = np.flatnonzero(space.log_size > -np.inf)[[0, -1]].tolist()
-        singles = np.flatnonzero(space.free & (np.diff(first_column) == 1))
+        singles = np.flatnonzero(space.free & ordinary & (np.diff(first_column) == 1))
         leaves = singles[self.rules.leaf_bias[first_column[singles]] == 0][::-1]
         options = [leaves[:count] for count in range(min(len(leaves), MOST_LANE_TERMS) + 1)]
         # Lanes waste work on sizes that the prior rules out, so a size limit may call for fewer.
@@ -107,7 +110,7 @@ class Enumerator:
 
     @cached_property
     def columns(self) -> Ints:
-        """The order in which the kernel wants the Gram matrix's columns; y is last."""
+        """The order in which the kernel wants the factor's columns; y is last."""
         first, terms = self.first_column, np.concatenate([self.upper, self.lane_terms])
         return np.concatenate([*(np.arange(first[t], first[t + 1]) for t in terms), first[-1:]])
 
@@ -116,7 +119,7 @@ class Enumerator:
         return [slice(start, start + step) for start in range(0, count, step)]
 
     def _run(
-        self, gram: Floats, scores: Scores, tasks: NDArray[np.int8], keep: int, targets: Targets
+        self, factor: Floats, scores: Scores, tasks: NDArray[np.int8], keep: int, targets: Targets
     ) -> Totals:
         space, levels, lanes = self.space, len(self.upper) + 1, len(self.lane_terms)
         models, deepest = whole_lanes(2**lanes), min(self.largest, len(self.upper))
@@ -125,12 +128,12 @@ class Enumerator:
             first_column=np.cumsum([0, *np.diff(self.first_column)[self.upper]]),
             forced_from=np.cumsum([0, *space.forced_in[self.upper][::-1]])[::-1].copy(),
             lane_terms=self.lane_terms.copy(),
-            least_pivot=DEPENDENT * gram.diagonal(),
+            least_pivot=DEPENDENT * column_norms(factor) ** 2,
             bits_set=np.bitwise_count(np.arange(models // LANES)).astype(np.int64),
             fixed=scalars(smallest=self.smallest, largest=self.largest),
         )
         scratch = Scratch(
-            lane_zeros(deepest + 1, *gram.shape),
+            lane_zeros(deepest + 1, *factor.shape),
             tried=np.zeros(levels, dtype=np.int64),
             size=np.zeros(levels, dtype=np.int64),
             columns=np.zeros(levels, dtype=np.int64),
@@ -140,7 +143,7 @@ class Enumerator:
             determinant=lane_zeros(models + LANES),
             weight=lane_zeros(models + LANES),
         )
-        scratch.stack[0, :, : len(gram)] = gram
+        scratch.stack[0, :, : len(factor)] = factor.T
         totals = Totals(
             lane_mass=lane_zeros(deepest + 1, models),
             term_mass=np.zeros(len(space.terms)),
@@ -177,7 +180,7 @@ class Enumerator:
 
     def sums(
         self,
-        gram: Floats,
+        factor: Floats,
         scores: Scores,
         keep: int,
         pool: Executor,
@@ -188,7 +191,7 @@ class Enumerator:
         def run(batch: slice) -> Sums:
             tasks = self.tasks[batch]
             none = self._targets(np.zeros(len(tasks), dtype=np.int64), np.zeros(0), np.zeros(0))
-            return self._summarise(self._run(gram, scores, tasks, keep, none))
+            return self._summarise(self._run(factor, scores, tasks, keep, none))
 
         batches = self._batches(len(self.tasks))
         merged, log_tasks = None, []
@@ -201,7 +204,7 @@ class Enumerator:
 
     def draw(
         self,
-        gram: Floats,
+        factor: Floats,
         scores: Scores,
         sums: Sums,
         count: int,
@@ -218,7 +221,7 @@ class Enumerator:
             shares = [np.sort(rng.random(own)) * (1 - 1e-7) for own in counts[tasks]]
             targets = self._targets(counts[tasks], np.concatenate(shares), sums.log_tasks[tasks])
             jobs.append((self.tasks[tasks], targets))
-        for _ in pool.map(lambda job: self._run(gram, scores, job[0], 0, job[1]), jobs):
+        for _ in pool.map(lambda job: self._run(factor, scores, job[0], 0, job[1]), jobs):
             pass
         return np.concatenate([targets.found for _, targets in jobs])
 

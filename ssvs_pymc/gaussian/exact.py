@@ -30,7 +30,7 @@ class _Census:
 
     def __init__(self, posterior: GaussianPosterior, space: ModelSpace) -> None:
         self.posterior, self.space = posterior, space
-        self.enumerator = Enumerator(space, posterior.reduction.first_column)
+        self.enumerator = Enumerator(space, posterior.reduction)
         self.passes: dict[float, Sums] = {}
 
     @property

@@ -63,7 +63,9 @@ class Scanner:
 
     def __init__(self, posterior: "GaussianPosterior", space: ModelSpace) -> None:
         self.posterior, self.space = posterior, space
-        self.rules = kernel_rules(space, posterior.reduction.first_column)
+        self.rules = kernel_rules(
+            space, posterior.reduction.first_column, posterior.reduction.strength
+        )
         self.width = len(self.rules.term_of_column)
 
     def odds(self, visits: Visits, rng: np.random.Generator, with_swaps: bool = False) -> Floats:
@@ -136,7 +138,8 @@ class FocusedChain(Chain):
 
     def _build(self, width: int) -> None:
         old = getattr(self, "inner", None)
-        rules = plain_rules(width)
+        prominent = np.flatnonzero(np.isin(self.terms[self.core], self.scanner.rules.prominent))
+        rules = plain_rules(width)._replace(prominent=prominent)
         selection = new_selection(self.scanner.space, rules, np.zeros(width, dtype=bool))
         data = lane_zeros(len(self.posterior.data), width)
         self.inner = self.posterior.collapsed_chain(

@@ -137,7 +137,7 @@ class NormalPosterior(GaussianPosterior):
     ) -> GaussianChain:
         if self.prior.is_point_mass or (collapsed and self.prior.correlation is None):
             return super().whole_chain(space, start, rng, collapsed)
-        rules = kernel_rules(space, self.reduction.first_column)
+        rules = kernel_rules(space, self.reduction.first_column, self.reduction.strength)
         return self._dense_chain(
             self.noise(space), rules, new_selection(space, rules, start), rng, collapsed
         )

@@ -19,7 +19,9 @@ WORK_A_ROUND = 4e6
 def _chances(scores: Floats, scanner: Scanner) -> Floats:
     """Proportional to the scores, up to 1, and never 0 for a column that is free."""
     free = scanner.rules.free[scanner.rules.term_of_column]
-    scores = scores * free
+    scores = (
+        np.maximum(scores, np.isin(scanner.rules.term_of_column, scanner.rules.prominent)) * free
+    )
     ranked = np.sort(scores)[::-1]
     capped = np.arange(min(PROMISING, len(ranked)))
     # With the best k at 1, the others share what is left.

@@ -34,20 +34,26 @@ def _with_response(posterior: NormalPosterior | ZellnerPosterior, columns: Ints)
     return np.column_stack([data[:, columns[:-1]], posterior.response[: len(data)]])
 
 
+def _triangle(matrix: Floats) -> Floats:
+    """A square, upper triangular factor with the same cross-products."""
+    triangle = np.linalg.qr(matrix, mode="r")
+    return np.pad(triangle, [(0, matrix.shape[1] - len(triangle)), (0, 0)])
+
+
 def at_variance(
     posterior: NormalPosterior, space: ModelSpace, columns: Ints, log_variance: float
 ) -> tuple[Floats, Scores]:
     """For the joint density of y and this log noise variance."""
     spread = math.exp(log_variance) + posterior.spike[: len(posterior.data)]
     white = _with_response(posterior, columns) / np.sqrt(spread)[:, None]
-    gram = white.T @ white + np.diag(np.arange(len(columns)) < len(columns) - 1)
+    factor = _triangle(np.vstack([white, np.eye(len(columns) - 1, len(columns))]))
     log_det = np.log(spread).sum() + (posterior.reduction.df - len(spread)) * log_variance
     log_size = (
         space.log_size + posterior.log_variance_prior(slice(None), log_variance) - log_det / 2
     )
     unused = np.zeros((0, LANES))
     fixed = _fixed(KNOWN_VARIANCE, posterior.reduction.df)
-    return gram, Scores(_by_lane(log_size, -np.inf), unused, unused, unused, unused, fixed)
+    return factor, Scores(_by_lane(log_size, -np.inf), unused, unused, unused, unused, fixed)
 
 
 def zellner(posterior: ZellnerPosterior, space: ModelSpace, columns: Ints) -> tuple[Floats, Scores]:
@@ -55,11 +61,11 @@ def zellner(posterior: ZellnerPosterior, space: ModelSpace, columns: Ints) -> tu
     widths = np.sort(np.diff(posterior.reduction.first_column))[::-1]
     counts = np.arange(widths[: np.flatnonzero(space.log_size > -np.inf)[-1]].sum() + 1)
     log_size = _by_lane(space.log_size + posterior.log_null, -np.inf)
-    cost, gram = np.where(counts <= df, 0.0, -np.inf), data.T @ data
+    cost, factor = np.where(counts <= df, 0.0, -np.inf), _triangle(data)
     if not len(prior.hyperprior):
         cost = _by_lane(cost - counts / 2 * math.log1p(prior.t), 0.0)
         shrinkage = np.full_like(cost, 1 / (1 + prior.t))
-        return gram, Scores(log_size, cost, shrinkage, cost, cost, _fixed(FIXED_G, df))
+        return factor, Scores(log_size, cost, shrinkage, cost, cost, _fixed(FIXED_G, df))
 
     # Less its asymptote, the log evidence is a gentle curve in log(1 - df log rss).
     fit = posterior.reduction.least_squares
@@ -74,4 +80,4 @@ def zellner(posterior: ZellnerPosterior, space: ModelSpace, columns: Ints) -> tu
     table = in_lanes(CubicSpline(knots, curves, axis=1)(np.arange(KNOTS) / knots_a_unit))
     cost, slopes, starts = (_by_lane(own, 0.0) for own in (cost, slopes, counts * float(KNOTS)))
     fixed = _fixed(TABULATED_G, df, knots_a_unit, least_rss)
-    return gram, Scores(log_size, cost, slopes, starts, table, fixed)
+    return factor, Scores(log_size, cost, slopes, starts, table, fixed)

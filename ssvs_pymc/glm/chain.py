@@ -44,6 +44,7 @@ class Setting:
     surrogate: Surrogate
     space: ModelSpace
     first_column: Ints
+    strength: Floats
     tilt: Floats
     gamma: NDArray
     coefficients: Floats
@@ -65,7 +66,8 @@ class GlmChain(Chain):
     ) -> None:
         self.setting, self.finish, self.rng = setting, finish, rng
         space = replace(setting.space, log_odds=setting.space.log_odds + setting.tilt)
-        self.mover = Mover(setting.surrogate, space, kernel_rules(space, setting.first_column), rng)
+        rules = kernel_rules(space, setting.first_column, setting.strength)
+        self.mover = Mover(setting.surrogate, space, rules, rng)
         self._rows, self._cycle_cost = setting.observed.new_rows(), setting.observed.cost
         self.return_home()
         self._home_height = self._height

@@ -38,6 +38,7 @@ class Pilot:
             posterior.surrogate(expansion),
             space,
             posterior.reduction.first_column,
+            posterior.reduction.strength,
             tilt(self.plateaus, space, int(space.size(gamma.astype(bool)))),
             gamma.copy(),
             coefficients,

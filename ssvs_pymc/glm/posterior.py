@@ -94,7 +94,7 @@ class GlmPosterior(Posterior):
             setting = self._latest = Pilot(self, space).run()
         if start is None:
             most = min(20, self.reduction.df / 2) if self.reduction.is_wide else 100
-            start = next(dispersed_starts(space, space.forced_in, most, rng), None)
+            start = next(dispersed_starts(space, self.reduction.strength, most, rng))
         return GlmChain(setting, self.finish, rng, start)
 
     def finish(self, setting: Setting, path: Path, rng: np.random.Generator) -> Draws:

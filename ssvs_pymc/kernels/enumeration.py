@@ -1,8 +1,9 @@
-"""The weight of every model, by depth-first Schur complements.
+"""The weight of every model, depth first.
 
-The upper terms are decided one at a time, and including one eliminates its columns from the Gram
-matrix of what is left. The last few terms are decided breadth first instead, with all their models
-side by side in vector lanes, which costs a handful of operations a model.
+The upper terms are decided one at a time, and including one projects it out of the later columns.
+The last few terms are decided breadth first instead, on their Gram matrix, with all their models
+side by side in vector lanes, which costs a handful of operations a model. A Gram matrix would lose
+the residual of an overwhelming effect, so such a term is never one of them.
 """
 
 import math
@@ -32,7 +33,7 @@ UNDECIDED = -1
 
 
 class Tree(NamedTuple):
-    """The Gram matrix has the upper terms' columns, then the lane terms', then y."""
+    """The factor has the upper terms' columns, then the lane terms', then y."""
 
     upper: Ints  # terms, parents first
     first_column: Ints  # (upper + 1,)
@@ -55,7 +56,7 @@ class Scores(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    stack: Floats  # (size, column, column) Schur complements; [0] is the Gram matrix
+    stack: Floats  # (size, column, row) what is left of each column; [0] is triangular
     tried: Ints  # (upper + 1,) and likewise the next three, on the way down
     size: Ints
     columns: Ints
@@ -88,6 +89,15 @@ class Targets(NamedTuple):
     now: Any  # next
 
 
+@inlined
+def _product(stack: Floats, one: int, other: int, length: int) -> float:
+    """Of the columns at two flat offsets, the first of which is 0 from `length` on."""
+    sums = splat(0.0)
+    for at in range(0, length, LANES):
+        sums += load(stack, one + at) * load(stack, other + at)
+    return total(sums)
+
+
 @inner
 def _eliminate(tree: Tree, stack: Floats, size: int, level: int) -> float:
     """stack[size + 1] from stack[size], with a term in. Returns the log determinant it adds."""
@@ -95,18 +105,18 @@ def _eliminate(tree: Tree, stack: Floats, size: int, level: int) -> float:
     first, last = tree.first_column[level], tree.first_column[level + 1]
     log_det, source = 0.0, size
     for column in range(first, last):
-        pivot = stack[source, column, column]
+        own = (source * side + column) * width
+        pivot = _product(stack, own, own, column + 1)
         if not pivot > tree.least_pivot[column]:
             return math.inf
         log_det += math.log(pivot)
-        # With no room for another term, only y's own entry will be read.
+        # With no room for another term, only y will be read.
         is_last = size + 1 == tree.fixed.largest and column + 1 == last
-        for row in range(side - 1 if is_last else column + 1, side):
-            factor = stack[source, column, row] / pivot
-            for at in range(row - row % LANES, width, LANES):
-                above = load(stack, (source * side + column) * width + at)
-                own = load(stack, (source * side + row) * width + at)
-                store(stack, ((size + 1) * side + row) * width + at, own - factor * above)
+        for later in range(side - 1 if is_last else column + 1, side):
+            old, new = (source * side + later) * width, ((size + 1) * side + later) * width
+            factor = _product(stack, own, old, column + 1) / pivot
+            for at in range(0, later + 1, LANES):
+                store(stack, new + at, load(stack, old + at) - factor * load(stack, own + at))
         source = size + 1
     return log_det
 
@@ -115,10 +125,12 @@ def _eliminate(tree: Tree, stack: Floats, size: int, level: int) -> float:
 def _spread(tree: Tree, rules: Rules, w: Scratch, size: int) -> None:
     """Decide the lane terms: at each, the models so far double. Leaves log prior odds in weight."""
     count, first = len(tree.lane_terms), tree.first_column[-1]
-    side, stride = count + 1, w.entries.shape[2]
+    side, stride, width = count + 1, w.entries.shape[2], w.stack.shape[2]
+    start = (size * w.stack.shape[1] + first) * width
     for i in range(side):
         for j in range(i, side):
-            store(w.entries, (i * side + j) * stride, splat(w.stack[size, first + i, first + j]))
+            product = _product(w.stack, start + i * width, start + j * width, first + i + 1)
+            store(w.entries, (i * side + j) * stride, splat(product))
     store(w.weight, 0, splat(0.0))
     store(w.determinant, 0, splat(1.0))
     for level in range(count):

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.kernels.jit import inlined, inner
 
+MOST_TOGETHER = 6
+
 
 class Rules(NamedTuple):
     """Which models are allowed, and their prior weights. A term's columns are adjacent."""
@@ -17,12 +19,13 @@ class Rules(NamedTuple):
     term_of_column: Ints
     log_odds: Floats  # (term,)
     free: Bools  # (term,) neither forced in nor forced out
-    movable: Ints  # the free terms
+    movable: Ints  # the terms that may be free
     blocks: Ints  # the free terms of several columns
     children: Ints  # the terms that heredity binds to parents
     parents: Ints  # (term, most parents), padded with -1
     ancestors: Ints  # (term, most ancestors), the free ones, padded with -1
     parents_needed: Ints  # (term,)
+    prominent: Ints  # a few free terms with strong effects, and their ancestors
     leaf_bias: Floats  # (column,) 0 for a term of one column that is no parent, else -inf
 
 
@@ -115,9 +118,20 @@ def log_prior_weight(rules: Rules, log_size: Floats, s: Selection) -> float:
 def propose_together(rules: Rules, s: Selection, rng: np.random.Generator) -> int:
     """Propose terms that one flip at a time would move slowly or never, and return how many.
 
-    Either an interaction with some of its ancestors, or an included term with an excluded one.
-    Both proposals are symmetric.
+    A few of the prominent terms, an interaction with some of its ancestors, or an included term
+    with an excluded one. Every proposal is symmetric.
     """
+    plain = len(rules.children) + len(rules.blocks) == 0
+    if len(rules.prominent) > 1 and rng.random() < (0.9 if plain else 0.4):
+        count = 2 + below(min(len(rules.prominent), MOST_TOGETHER) - 1, rng)
+        which = 0
+        while which < count:
+            s.proposal[which] = rules.prominent[below(len(rules.prominent), rng)]
+            repeated = False
+            for earlier in range(which):
+                repeated |= s.proposal[earlier] == s.proposal[which]
+            which += not repeated
+        return count
     if len(rules.children) and rng.random() < 0.5:
         child = rules.children[below(len(rules.children), rng)]
         if not rules.free[child]:
@@ -145,4 +159,4 @@ def propose_together(rules: Rules, s: Selection, rng: np.random.Generator) -> in
             if entering == 0:
                 s.proposal[1] = term
             entering -= 1
-    return 2
+    return 2 * (rules.free[s.proposal[0]] and rules.free[s.proposal[1]])

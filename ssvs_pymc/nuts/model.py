@@ -10,7 +10,7 @@ import xarray as xr
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.chain import Draws
 from ssvs_pymc.declaration.custom import Tensor
-from ssvs_pymc.declaration.regression import _shape, _sigma
+from ssvs_pymc.declaration.regression import declare_shape, declare_sigma
 from ssvs_pymc.declaration.response import observe
 from ssvs_pymc.design.rows import dense
 from ssvs_pymc.likelihoods import likelihood_named
@@ -40,7 +40,9 @@ class ContinuousModel:
         noise, sd = coordinates.scales.noise, reduction.noise_sd
         with pm.Model(model=None) as self.model:
             given = {
-                name: _sigma(pt.as_tensor(0), noise, sd) if name == "sigma" else _shape(name)
+                name: declare_sigma(pt.as_tensor(0), noise, sd)
+                if name == "sigma"
+                else declare_shape(name)
                 for name in likelihood_named(regression.likelihood).parameters
             }
             u = variant.declare(regression, coordinates, given.get("sigma", sd) / sd)

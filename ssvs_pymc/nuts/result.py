@@ -8,8 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from ssvs_pymc import monte_carlo
-from ssvs_pymc.fit import Fit
 from ssvs_pymc.likelihoods import likelihood_named
+from ssvs_pymc.predicting import Predicting
 from ssvs_pymc.prediction import Predictor
 from ssvs_pymc.report import MOST_TERMS
 from ssvs_pymc.summary import moments
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ssvs_pymc.regression import Regression
 
 
-class ShrinkageFit:
+class ShrinkageFit(Predicting):
     """The result of `Regression.sample_nuts` under a horseshoe or the relaxed prior.
 
     `predict`, `predict_draws`, `log_predictive_density` and `loo` are those of `Fit`.
@@ -75,11 +75,6 @@ class ShrinkageFit:
         draws = {str(name): own.to_numpy() for name, own in self.idata["posterior"].dataset.items()}
         beta = draws["beta"].reshape(draws["intercept"].size, -1)
         return Predictor(likelihood_named(self.regression.likelihood), beta, draws)
-
-    predict = Fit.predict
-    predict_draws = Fit.predict_draws
-    log_predictive_density = Fit.log_predictive_density
-    loo = Fit.loo
 
     def __repr__(self) -> str:
         chains, draws = self.idata["posterior"]["intercept"].shape

@@ -67,10 +67,7 @@ def sample_nuts(
     )
     named = continuous.draws(sampled["posterior"], rng)
     y = design.rows.y if design.has_rows else None
-    # to_tree takes the number of draws from gamma.
-    idata = to_tree({"gamma": named["intercept"]} | named, design.terms, y)
-    if "gamma" not in named:
-        del idata["posterior"]["gamma"]
+    idata = to_tree(named, design.terms, y)
     own = idata["sample_stats"].data_vars if "sample_stats" in idata else {}
     idata["sample_stats"] = sampled["sample_stats"].to_dataset().assign(own)
     seconds = sampled["posterior"].attrs["sampling_time"]

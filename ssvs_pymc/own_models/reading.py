@@ -14,7 +14,7 @@ from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.steps.regression import RegressionBlock
 from ssvs_pymc.steps.slab_block import SlabBlock
 from ssvs_pymc.steps.update import inclusion_statistic
-from ssvs_pymc.trees import to_tree
+from ssvs_pymc.trees import require_same_labels, to_tree
 
 PRIOR_DRAWS = 200_000
 QUANTILES = 4000
@@ -72,8 +72,7 @@ def read_block(
         block = _block_named(model, name)
         gamma, beta, inclusion = block.gamma, block.name, block.hyperparameters(model)[0]
         space = block.space if inclusion is None else _marginal_space(block, inclusion)
-    if absent := [own for own in (gamma, beta) if own not in idata.children.get("posterior", ())]:
-        raise ValueError(f"idata has no posterior draws of {listed(absent)}. Sample this model.")
+    require_same_labels(idata, model, [gamma, beta])
     draws = {"gamma": idata["posterior"][gamma].to_numpy().astype(np.int8)}
     draws["beta"] = idata["posterior"][beta].to_numpy()
     if (statistic := inclusion_statistic(gamma)) in idata.children.get("sample_stats", ()):

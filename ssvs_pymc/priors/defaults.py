@@ -114,7 +114,8 @@ def default_scales(reduction: Reduction, space: ModelSpace, whitened: Bools) -> 
         spike = np.zeros_like(spike)  # its limit as p grows, which spares a dense rotation of X
     slab = np.sqrt(reduction.total_squares / widths) / norms
     if reduction.is_wide:
-        slab *= WIDE_SLAB
+        coefficients, t = reduction.rough_fit
+        slab = np.maximum(WIDE_SLAB * slab, abs(coefficients) * (t > 3) * ~joint)
     else:
         fit = reduction.least_squares
         if len(mixed):

@@ -159,9 +159,9 @@ def test_a_name_with_a_sign_gets_a_hint(table):
 
 def test_term_named(table):
     design = from_formula("y ~ a*g + I(b**2)", table)
-    assert [design.term_named(name) for name in ("`a`", "I(b ** 2)", "g : a")] == [0, 2, 3]
+    assert [design.terms.index(name) for name in ("`a`", "I(b ** 2)", "g : a")] == [0, 2, 3]
     with pytest.raises(ValueError, match="Did you mean 'a:g'"):
-        design.term_named("a:gg")
+        design.terms.index("a:gg")
 
 
 @given(st.permutations(range(8)))

@@ -47,7 +47,9 @@ def largest_z(likelihood, spike, rows=10, repeats=500, forced=False):
         observed = template.with_noise_prior(3, 3, 3 * np.log(3) - gammaln(3))
         before = np.append(beta, coordinates_of(observed, given))
         tilt = np.array([0.7, -0.5, 0])
-        setting = Setting(observed, surrogate, space, np.array([0, 1, 3, 4]), tilt, gamma, before)
+        setting = Setting(
+            observed, surrogate, space, np.array([0, 1, 3, 4]), np.ones(3), tilt, gamma, before
+        )
         if chain is None:
             chain = GlmChain(setting, None, rng)
             chain.mover.adapt(300, final=True)

@@ -1,0 +1,78 @@
+"""Posteriors whose best models no path of single flips leads to."""
+
+import numpy as np
+import oracle
+import pandas as pd
+import pytest
+
+import ssvs_pymc as ssvs
+
+pytestmark = pytest.mark.filterwarnings("error::ssvs_pymc.SamplingWarning")
+
+
+def with_a_hidden_pair(n, p, gap, size=1.0, others=0.4, seed=0):
+    """Only the difference of the first two columns matters, beside six ordinary effects."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, p))
+    difference, X[:, 1] = X[:, 1].copy(), X[:, 0] + gap * X[:, 1]
+    return X, size * difference + others * X[:, 2:8].sum(axis=1) + rng.normal(size=n)
+
+
+def assert_matches_exact(reg):
+    truth = oracle.exact(reg).pip
+    for seed in range(3):
+        fit = oracle.sample(reg, seed=seed)
+        assert (abs(fit.pip - truth) < 4.5 * fit.pip_mcse + 1e-4).all()
+    return truth
+
+
+@pytest.mark.parametrize("size", [0.3, 1.0])
+@pytest.mark.parametrize(("p", "max_size"), [(10, 2), (60, 3)])
+def test_a_pair_under_a_limit_on_the_size(p, max_size, size):
+    X, y = with_a_hidden_pair(2000, p, 0.05, size)
+    assert_matches_exact(
+        ssvs.Regression.from_arrays(X, y, model_prior=ssvs.BetaBinomial(max_size=max_size))
+    )
+
+
+def test_a_family_of_small_models_finds_the_pair():
+    reg = ssvs.Regression.from_arrays(*with_a_hidden_pair(2000, 60, 0.05))
+    small = {"small": ssvs.size(at_most=3)}
+    found = oracle.sample(reg).compare_families(small).iloc[0]
+    truth = oracle.exact(reg.with_priors(model_prior=ssvs.BetaBinomial(max_size=3)))
+    assert abs(found["log_evidence"] - truth.log_marginal_likelihood.value) < 4.5 * found["mcse"]
+
+
+def test_two_interactions_with_room_for_one():
+    rng = np.random.default_rng(1)
+    half = pd.DataFrame(rng.normal(size=(5000, 5)), columns=list("abcde"))
+    half["y"] = half["a"] * half["b"] + half["c"] * half["d"] + rng.normal(size=5000)
+    data = pd.concat([half, half.rename(columns=dict(zip("abcd", "cdab", strict=True)))])
+    reg = ssvs.Regression(
+        "y ~ (a + b + c + d + e)**2", data, model_prior=ssvs.Bernoulli(max_size=3)
+    )
+    assert assert_matches_exact(reg)["a:b"] == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::ssvs_pymc.DataWarning")
+@pytest.mark.parametrize("prior", [None, ssvs.GPrior(), ssvs.Robust()], ids=repr)
+def test_a_factor_against_the_dummies_that_it_spans(prior):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"f": rng.choice(list("abcd"), 600), "x": rng.normal(size=600)})
+    data = data.assign(u=1.0 * (data["f"] == "b"), v=1.0 * (data["f"] == "c"))
+    data["y"] = 3 * data["u"] - 2 * data["v"] + 0.25 * (data["f"] == "d") + rng.normal(size=600)
+    assert 0.01 < assert_matches_exact(ssvs.Regression("y ~ .", data, prior=prior))["f"] < 0.99
+
+
+def test_a_pair_among_thousands_of_columns():
+    X, y = with_a_hidden_pair(300, 3000, 0.1, size=2, others=0)
+    summary = oracle.sample(ssvs.Regression.from_arrays(X, y)).summary()
+    assert summary.index[summary["pip"] > 0.5].tolist() == ["x0", "x1"]
+    np.testing.assert_allclose(summary["mean"][:2], [-20, 20], atol=2)
+
+
+@pytest.mark.parametrize("size", [0.62, 0.75])
+def test_a_doubtful_pair_in_wide_data(size):
+    X, y = with_a_hidden_pair(100, 600, 0.1, size, others=0)
+    priors = {"prior": ssvs.GPrior(), "model_prior": ssvs.Bernoulli(expected_size=1, max_size=2)}
+    assert 0.001 < assert_matches_exact(ssvs.Regression.from_arrays(X, y, **priors))["x0"] < 0.95
