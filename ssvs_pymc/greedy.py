@@ -77,7 +77,7 @@ def forward_selection(data: Columns, norms: Floats, response: Floats, df: int) -
         if len(one):
             pair = [int(ends[together.argmax()]) for ends in (one, other)]
             with_pair, alone = criterion(rss - together.max(), 2), criterion(rss - gains.max(), 1)
-            if with_pair < min(alone, criterion(rss, 0)) + penalty / 2:
+            if with_pair < min(alone, criterion(rss, 0)) + penalty:
                 paired += pair
                 step = pair if with_pair < alone else step
         if not gains.max() > 0:
