@@ -37,7 +37,7 @@ def cores(folder):
     growth.sample(progressbar=False)  # compiles
     rows = {}
     for name, method, options in [
-        ("four chains, growth_fls", growth.sample, {"draws": 20_000}),
+        ("four chains, growth_fls", growth.sample, {"draws": 3000}),
         ("exact(), ozone35", ozone.exact, {}),
     ]:
         one, two = (seconds(method, cores=count, **options) for count in (1, 2))

@@ -6,6 +6,7 @@ import pymc as pm
 
 import ssvs_pymc as ssvs
 from benchmarks import harness
+from benchmarks.prediction import taxi
 
 PRIORS = {"default": None, "g-prior": ssvs.GPrior()}
 CASES = {
@@ -15,9 +16,7 @@ CASES = {
     "nmes1988": lambda data: pd.get_dummies(
         data.drop(columns="visits"), drop_first=True, dtype=float
     ).assign(y=np.log1p(data["visits"])),
-    "wagepan": lambda data: data.drop(columns=["nr", "year", "occ9", "trad"]).rename(
-        columns={"lwage": "y"}
-    ),
+    "nyc_taxi_2016": taxi,
 }
 
 
@@ -54,7 +53,7 @@ def boom_spike_slab(data, size):
 def truth(data, prior, draws):
     """Exact where that is quick; else from 100 times the draws."""
     reg = ssvs.Regression("y ~ .", data, prior=prior)
-    if len(reg.terms) <= 25:
+    if len(reg.terms) <= (35 if prior else 25):
         return reg.exact(progressbar=False).pip
     seeds = range(1000, 1100)
     return np.mean([reg.sample(draws, random_seed=s, progressbar=False).pip for s in seeds], axis=0)
@@ -71,10 +70,9 @@ def compare(name, chosen):
     if name == "uscrime":  # elsewhere it takes hours to learn how slow it is
         stock = through_pymc(data, stock=True)
         times["stock PyMC"] = harness.measure(stock, 500, chosen, truths["default"])
-    # Its prior on the size is fixed. It gets the better of ours before, and after, the data.
-    sizes = (data.shape[1] - 1) / 2, truths["g-prior"].sum()
-    if all(peers := [boom_spike_slab(data, size) for size in sizes]):
-        times["Boom"] = min(harness.measure(peer, 5000, chosen) for peer in peers)
+    # Its prior on models is a fixed Bernoulli, set to the mean size of our BetaBinomial(1, 1).
+    if peer := boom_spike_slab(data, (data.shape[1] - 1) / 2):
+        times["Boom"] = harness.measure(peer, 5000, chosen)
         times |= {
             f"Boom / {label}": times["Boom"] / times[label] for label in [*PRIORS, "pm.sample"]
         }
@@ -83,4 +81,5 @@ def compare(name, chosen):
 
 if __name__ == "__main__":
     chosen = harness.options(__doc__, CASES)
-    harness.show({name: compare(name, chosen) for name in chosen.cases})
+    for name in chosen.cases:
+        harness.show({name: compare(name, chosen)})

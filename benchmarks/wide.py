@@ -41,7 +41,7 @@ def finemapping(chosen):
         errors.append(fit.pip_mcse.max())
         return fit.pip
 
-    runs = [harness.timed(pips)(250, seed) for seed in range(chosen.seeds + 1)][1:]
+    runs = [harness.timed(pips)(150, seed) for seed in range(chosen.seeds + 1)][1:]
     row = {
         "CPU s": np.mean([taken for taken, _ in runs]),
         "largest mcse": max(errors),

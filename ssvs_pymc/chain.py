@@ -22,7 +22,7 @@ type Draws = dict[str, NDArray]
 LEAST_WORK_A_DRAW = 20e3
 MOST_WORK_A_DRAW = 1e6
 WORK_A_CALL = 50e6  # between two looks at Ctrl-C
-AIMED_MCSE = 0.008  # of any inclusion probability, from 1,000 draws of one chain
+AIMED_MCSE = 0.01  # of any inclusion probability, from 1,000 draws of one chain
 DEFAULT_TUNE = 400
 MOST_PROMINENT = 16
 

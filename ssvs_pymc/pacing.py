@@ -7,7 +7,7 @@ from ssvs_pymc.kernels.lanes import LANES
 from ssvs_pymc.kernels.selection import MOST_TOGETHER, Rules, Selection
 from ssvs_pymc.kernels.tableau import Tableau
 
-RELOCATIONS_A_COLUMN = 0.3  # in a unit of time, in which each flip is offered once
+RELOCATIONS_A_COLUMN = 0.5  # in a unit of time, in which each flip is offered once
 SLOWEST_RATE = 0.05  # bounds the work of a chain that later finds a livelier mode
 
 

@@ -72,6 +72,16 @@ def log_evidence_after(t: Tableau, slab: Slab, columns: int, fall: float, log_de
 
 
 @inlined
+def _exponentiate(values: Floats) -> Lanes:
+    """In a loop of its own: a processor overlaps short iterations far better than long ones."""
+    sums = splat(0.0)
+    for at in range(0, len(values), LANES):
+        store(values, at, math.exp(load(values, at)))
+        sums += load(values, at)
+    return sums
+
+
+@inlined
 def flip_odds(t: Tableau, slab: Slab, s: Selection, bias: Floats, out: Floats) -> None:
     """The odds of toggling each column. `bias` holds the log prior odds, apart from size."""
     count, size = t.now.count, s.now.size
@@ -87,7 +97,8 @@ def flip_odds(t: Tableau, slab: Slab, s: Selection, bias: Floats, out: Floats) -
         shrinkage = where(included, shrinkage_smaller, shrinkage_larger)
         fall = covariance * covariance / pivot
         fit = _fit(slab, t.now.rss, fall, math.log(abs(pivot)), shrinkage)
-        store(out, at, math.exp(fit + (where(included, smaller, adding) + load(bias, at))))
+        store(out, at, fit + (where(included, smaller, adding) + load(bias, at)))
+    _exponentiate(out)
 
 
 @inlined
@@ -100,7 +111,6 @@ def relocation_odds(
     own_fall, own_pivot = own_covariance * own_covariance * inverse, abs(t.pivot[column])
     _, shrinkage = size_cost(slab, t.now.count)
     leaving = bias[column] - _fit(slab, t.now.rss, 0.0, 0.0, shrinkage)
-    sums = splat(0.0)
     for at in range(0, len(out), LANES):
         shared = load(t.rows, start + at)
         pivot = load(t.pivot, at) - shared * shared * inverse
@@ -109,7 +119,5 @@ def relocation_odds(
         fit = _fit(slab, t.now.rss, fall, math.log(own_pivot * pivot), splat(shrinkage))
         prior = where(pivot > DEPENDENT * load(t.variance, at), load(bias, at), -math.inf)
         prior = where(load(t.included, at) > 0.0, -math.inf, prior + load(eligible, at))
-        odds = math.exp(fit + prior + leaving)
-        store(out, at, odds)
-        sums += odds
-    return sums
+        store(out, at, fit + prior + leaving)
+    return _exponentiate(out)
