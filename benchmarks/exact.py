@@ -8,9 +8,10 @@ from benchmarks import harness
 PRIORS = [ssvs.GPrior(), ssvs.ZellnerSiow(), ssvs.HyperG(), ssvs.HyperGN(), ssvs.Robust()]
 
 
-def seconds(method, **options):
+def seconds(method, seeds=1, **options):
     start = time.perf_counter()
-    method(progressbar=False, random_seed=0, **options)
+    for seed in range(seeds):
+        method(progressbar=False, random_seed=seed, **options)
     return time.perf_counter() - start
 
 
@@ -37,7 +38,7 @@ def cores(folder):
     growth.sample(progressbar=False)  # compiles
     rows = {}
     for name, method, options in [
-        ("four chains, growth_fls", growth.sample, {"draws": 3000}),
+        ("four chains, growth_fls", growth.sample, {"draws": 3000, "seeds": 3}),
         ("exact(), ozone35", ozone.exact, {}),
     ]:
         one, two = (seconds(method, cores=count, **options) for count in (1, 2))

@@ -88,10 +88,12 @@ def planted(chosen):
     y = X[:, true] @ np.resize([0.4, -0.4], 10) + rng.standard_normal(1000)
     ssvs.Regression.from_arrays(X[:30, :600], y[:30]).sample(progressbar=False)  # compiles
 
-    tracemalloc.start()
     start = time.perf_counter()
     fit = ssvs.Regression.from_arrays(X, y).sample(cores=1, random_seed=0, progressbar=False)
-    taken, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+    taken = time.perf_counter() - start
+    tracemalloc.start()
+    ssvs.Regression.from_arrays(X, y).sample(cores=1, random_seed=0, progressbar=False)
+    peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     lasso = multiprocessing.get_context("fork").Process(target=LassoCV().fit, args=(X, y))
     start = time.perf_counter()

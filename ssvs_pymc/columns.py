@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ssvs_pymc.arrays import Floats, Ints
-from ssvs_pymc.design.rows import Matrix, dense, spans
+from ssvs_pymc.design.rows import Matrix, Unchanged, dense, spans
 from ssvs_pymc.limits import require_memory
 
 BLOCK_CELLS = 2**21
@@ -26,6 +26,7 @@ class LazyColumns:
     basis: Floats
     chosen: Ints
     scale: Floats
+    unchanged: Unchanged
 
     __array_ufunc__ = None  # so that `array @ self` comes here
 
@@ -41,6 +42,7 @@ class LazyColumns:
 
     def __getitem__(self, where: tuple[slice, Any]) -> Floats:
         """Some whole columns, as an array."""
+        self.unchanged.check()
         chosen, last = np.atleast_1d(self.chosen[where[1]]), self.X.shape[1]
         require_memory(16 * len(self) * len(chosen), f"A dense copy of {len(chosen):,} columns")
         raw = dense(self.X[:, np.minimum(chosen, last - 1)])
@@ -53,6 +55,7 @@ class LazyColumns:
 
     def __rmatmul__(self, left: Floats) -> Floats:
         """One pass over X."""
+        self.unchanged.check()
         left = self._projected(left.T).T * self.root_weights
         if sparse.issparse(self.X) or self.X.dtype == left.dtype:
             parts = [left @ self.X]

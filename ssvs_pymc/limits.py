@@ -8,6 +8,9 @@ MOST_DENSE_SIDE = 5_000
 
 MOST_STORED_CELLS = 4000 * MOST_DENSE_COLUMNS  # chains x draws x columns, before draws go sparse
 
+FEWER_TERMS = "Give the model prior a smaller expected_size, or a max_size."
+FEWER_COLUMNS = f"With at most {MOST_DENSE_SIDE:,} columns, any number of rows will do."
+
 
 def is_huge(rows: int, columns: int) -> bool:
     return columns > MOST_DENSE_COLUMNS or min(rows, columns) > MOST_DENSE_SIDE
@@ -22,12 +25,11 @@ def require_memory(size: float, purpose: str, remedy: str = "") -> None:
 
 
 def require_room_for_draws(cells: int) -> None:
-    remedy = "Store fewer draws: target_mcse buys precision without storing more."
+    remedy = "Store fewer draws. In sample(), target_mcse buys precision without storing more."
     require_memory(25 * cells, "Storing these draws", remedy)
 
 
 def too_many_members(most: int) -> str:
     return (
-        f"The chain reached a model of over {most:,} columns, the most it can hold. Give the model "
-        "prior a smaller expected_size, or a max_size."
+        f"The chain reached a model of over {most:,} columns, the most it can hold. {FEWER_TERMS}"
     )

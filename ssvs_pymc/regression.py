@@ -27,7 +27,7 @@ from ssvs_pymc.limits import MOST_STORED_CELLS, require_room_for_draws
 from ssvs_pymc.messages import listed
 from ssvs_pymc.nuts import sample_nuts
 from ssvs_pymc.plots import plot_prior
-from ssvs_pymc.priors.models import BetaBinomial, ModelPrior
+from ssvs_pymc.priors.models import ModelPrior, default_model_prior
 from ssvs_pymc.priors.normal import CoefficientPrior, GeorgeMcCulloch
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.space import ModelSpace
@@ -80,7 +80,7 @@ class Regression:
         outcomes or for successes out of `trials`; "poisson" or "negative_binomial", for counts.
     prior : on the coefficients; by default `GeorgeMcCulloch()`, which needs no tuning.
     model_prior : on which terms are in. By default `BetaBinomial(1, 1)`, or `BetaBinomial(1, p)`
-        where there are about as many columns as rows, or more.
+        where there are about as many columns as rows (or trials), or more.
     always : terms that are in every model, with a flat prior. The model prior does not count them.
     heredity : "strong" (an interaction needs all its parents), "weak" (any one) or None.
     weights, offset, trials : a column name or an array. Weights divide the noise variance or,
@@ -167,7 +167,7 @@ class Regression:
             reduction.warn_of_exact_fit()
         if model_prior is None:
             selectable = int((~(always_in | reduction.never)).sum())
-            model_prior = BetaBinomial(1, selectable if reduction.is_wide else 1)
+            model_prior = default_model_prior(selectable, reduction.is_wide)
         self._settle(
             reduction, always_in, GeorgeMcCulloch() if prior is None else prior, model_prior
         )
@@ -303,7 +303,6 @@ class Regression:
                 "evidence has a closed form. Use sample(), with target_mcse for the precision."
             )
         shape = whole_number("chains", chains, 1), whole_number("draws", draws, 1)
-        require_room_for_draws(shape[0] * shape[1] * len(self.design.terms.columns))
         seed = _seed(random_seed)
         rng = np.random.default_rng(seed)
         exact, drawn = solve(
@@ -316,7 +315,7 @@ class Regression:
         return self._fit(chained, {"method": "exact", "random_seed": str(seed)}, exact)
 
     def _fit(self, draws: Draws, settings: dict[str, Any], exact: Exact | None = None) -> Fit:
-        y = self.design.rows.y if self.design.has_rows else None
+        y = self.design.y
         if "members" in draws and isinstance(self.posterior, GaussianPosterior):
             idata = compact_tree(self.posterior, draws, y, int(settings["random_seed"]))
         else:

@@ -46,15 +46,20 @@ class _Run:
             self.filled[index] += count
             yield count
 
-    def complete(self, pool: Executor, progress: Progress, tune: int | None) -> None:
+    def complete(self, pool: Executor, width: int, progress: Progress, tune: int | None) -> None:
+        """The chain that is furthest behind goes next, so all end together, however they differ."""
         steps = [self.steps(index, tune) for index in range(len(self.chains))]
-        running = {pool.submit(next, own, None): own for own in steps}
-        while running:
+        waiting, running = list(range(len(steps))), dict[Future, int]()
+        while waiting or running:
+            waiting.sort(key=self.filled.__getitem__)
+            while waiting and len(running) < width:
+                index = waiting.pop(0)
+                running[pool.submit(next, steps[index], None)] = index
             for done in _finished(running):
-                own, count = running.pop(done), done.result()
+                index, count = running.pop(done), done.result()
                 if count is not None:
                     progress.update(count)
-                    running[pool.submit(next, own, None)] = own
+                    waiting.append(index)
 
     def so_far(self) -> Draws:
         return {name: values[:, : min(self.filled)] for name, values in self.stored.items()}
@@ -94,7 +99,7 @@ class _ShippedRun:
     def filled(self) -> list[int]:
         return [self.draws] * len(self.results) or [0]
 
-    def complete(self, pool: Executor, progress: Progress, tune: int | None) -> None:
+    def complete(self, pool: Executor, width: int, progress: Progress, tune: int | None) -> None:
         running: dict[Future, int] = {}
         try:
             for index, start in enumerate(self.starts):
@@ -175,11 +180,12 @@ def sample_chains(
             threads(min(cores, len(starts))) as own,
             Progress("Sampling", draws * len(starts), progressbar) as progress,
         ):
-            run.complete(executor or own, progress, tune)
+            width = len(starts) if executor else cores
+            run.complete(executor or own, width, progress, tune)
             while target_mcse is not None and (factor := _needed_factor(run, target_mcse, effort)):
                 kept, run = run, run.lengthened(factor)
                 progress.reset()
-                run.complete(executor or own, progress, tune=None)
+                run.complete(executor or own, width, progress, tune=None)
                 effort *= factor
     except KeyboardInterrupt:
         run = kept or run

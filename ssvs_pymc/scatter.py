@@ -11,6 +11,7 @@ from scipy import sparse
 
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.columns import Columns, LazyColumns, without
+from ssvs_pymc.design.rows import Unchanged
 from ssvs_pymc.limits import is_huge
 from ssvs_pymc.triangle import triangle_of
 from ssvs_pymc.workers import blas_threads, threads
@@ -56,7 +57,9 @@ def _uncompressed(rows: "Rows") -> Scatter:
     root, total = np.sqrt(weights), float(weights.sum())
     if is_huge(count, width):
         y, columns = _response(rows, slice(None)), np.arange(width + 1)
-        raw = LazyColumns(rows.X, y, root, np.zeros((count, 0)), columns, np.ones(width + 1))
+        raw = LazyColumns(
+            rows.X, y, root, np.zeros((count, 0)), columns, np.ones(width + 1), Unchanged(rows.X)
+        )
         mean, factor = root @ raw / total, without(raw, root[:, None] / np.sqrt(total))
     else:
         factor = _block(rows, slice(None))

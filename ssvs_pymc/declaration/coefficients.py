@@ -108,15 +108,17 @@ def independent_slab(included: Tensor, prior: Scales, reduction: Reduction) -> T
 def zellner_slab(
     included: Tensor, sigma: Tensor, prior: ZellnerSlab, reduction: Reduction
 ) -> Tensor:
+    data = np.asarray(reduction.data)
+
     def logp(beta: Tensor, included: Tensor, variance: Tensor) -> Tensor:
-        columns = pt.as_tensor(reduction.data / reduction.norms)[:, included.nonzero()[0]]
+        columns = pt.as_tensor(data / reduction.norms)[:, included.nonzero()[0]]
         log_det = pt.linalg.slogdet(columns.T @ columns)[1] + 2 * included @ np.log(reduction.norms)
-        squares = pt.sum((reduction.data @ beta) ** 2) / variance
+        squares = pt.sum((data @ beta) ** 2) / variance
         return (log_det - included.sum() * (LOG_TWO_PI + pt.log(variance)) - squares) / 2
 
     def draw(rng: np.random.Generator, included: Floats, variance: float) -> Floats:
-        noise = rng.normal(0, np.sqrt(variance), len(reduction.data))
-        columns = reduction.data * included / reduction.norms
+        noise = rng.normal(0, np.sqrt(variance), len(data))
+        columns = data * included / reduction.norms
         return np.linalg.lstsq(columns, noise)[0] * included / reduction.norms
 
     g = _g(included[reduction.columns].sum(), prior) if len(prior.hyperprior) else prior.t

@@ -20,7 +20,7 @@ from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.reduction import Reduction
 
 
-def declare_sigma(size: Tensor, by_size: Floats, estimate: float) -> Tensor:
+def _sigma(size: Tensor, by_size: Floats, estimate: float) -> Tensor:
     """sigma**2 is an inverse gamma (`Scales.noise`). If improper, draws are `estimate`."""
 
     def logp(sigma: Tensor, size: Tensor) -> Tensor:
@@ -43,7 +43,7 @@ def declare_sigma(size: Tensor, by_size: Floats, estimate: float) -> Tensor:
     )
 
 
-def declare_shape(name: str) -> Tensor:
+def _shape(name: str) -> Tensor:
     """A parameter with one of `LOG_PRIORS`, under which c * value**d is a gamma variable."""
     a, b, c, d = LOG_PRIORS[name]
     return custom(
@@ -54,6 +54,14 @@ def declare_shape(name: str) -> Tensor:
         draw=lambda rng: (rng.standard_gamma(b / d) / c) ** (1 / d),
         default_transform=transforms.log,
     )
+
+
+def declare_parameters(
+    likelihood: str, size: Tensor, noise: Floats, sd: float
+) -> dict[str, Tensor]:
+    """The likelihood's parameters besides its linear predictor."""
+    names = likelihood_named(likelihood).parameters
+    return {name: _sigma(size, noise, sd) if name == "sigma" else _shape(name) for name in names}
 
 
 def _intercept(beta: Tensor, means: Floats) -> Tensor:
@@ -81,12 +89,7 @@ def declare(
         gamma = declare_indicators("gamma", space, "term")
         included, size = gamma[terms.term_of_column], model_size(gamma, space)
         noise = prior.noise if isinstance(prior, Scales) else np.zeros((3, len(space.log_size)))
-        given = {
-            name: declare_sigma(size, noise, reduction.noise_sd)
-            if name == "sigma"
-            else declare_shape(name)
-            for name in likelihood_named(likelihood).parameters
-        }
+        given = declare_parameters(likelihood, size, noise, reduction.noise_sd)
         if isinstance(prior, Scales):
             kind = independent_slab if prior.is_point_mass else continuous_spike
             beta = kind(included, prior, reduction)

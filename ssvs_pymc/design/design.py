@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Ints
+from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.design import saving
 from ssvs_pymc.design.digest import Digest
 from ssvs_pymc.design.formula import FormulaEncoder, fit_formula
@@ -16,7 +16,7 @@ from ssvs_pymc.design.matrix import MatrixEncoder, fit_matrix
 from ssvs_pymc.design.outcome import Outcome
 from ssvs_pymc.design.partitioned import reduce_formula, reduce_matrix
 from ssvs_pymc.design.partitions import is_dask
-from ssvs_pymc.design.rows import Rows, counted
+from ssvs_pymc.design.rows import Rows, Unchanged, counted
 from ssvs_pymc.design.screening import constants_and_copies
 from ssvs_pymc.messages import DataWarning, listed, warn
 from ssvs_pymc.scatter import Scatter, scatter
@@ -49,6 +49,10 @@ class Design:
     outcome: Outcome = field(repr=False)
     encoder: FormulaEncoder | MatrixEncoder = field(repr=False)
 
+    def __post_init__(self) -> None:
+        if isinstance(self.data, Rows):
+            vars(self)["_unchanged"] = Unchanged(self.data.X)
+
     @property
     def has_rows(self) -> bool:
         return isinstance(self.data, Rows)
@@ -58,7 +62,13 @@ class Design:
         """The fitted rows, for whatever can't do without them."""
         if not isinstance(self.data, Rows):
             raise ValueError(NEEDS_ROWS)
+        vars(self)["_unchanged"].check()
         return self.data
+
+    @property
+    def y(self) -> Floats | None:
+        """The fitted response, if the rows are at hand."""
+        return self.data.y if isinstance(self.data, Rows) else None
 
     @property
     def count(self) -> int:

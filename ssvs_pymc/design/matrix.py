@@ -88,7 +88,7 @@ def as_matrix(X: Any, *, one_row: bool = False) -> Matrix:
     if X.dtype in (np.float64, np.float32):
         return X
     if X.dtype.kind in "fiub":
-        return X.astype(np.float64)
+        return X.astype(np.float32 if np.can_cast(X.dtype, np.float32) else np.float64)
     if X.dtype.kind == "c":
         raise ValueError("X holds complex numbers. Give real and imaginary parts as columns.")
     names = default_names(X.shape[1])

@@ -177,3 +177,24 @@ class Gaps:
     def refuse_in_new_rows(self) -> None:
         remedy = "Fill them in or leave those rows out: prediction never drops a row."
         self.tally().refuse_gaps(remedy)
+
+
+class Unchanged:
+    """Notices, from a sample of its cells, when a matrix shared with the user is changed."""
+
+    def __init__(self, X: Matrix) -> None:
+        self._X = X
+        self._seen = self._sample().copy()
+
+    def _sample(self) -> Floats:
+        X = self._X
+        if sparse.issparse(X):
+            return X.data[:: X.nnz // 4096 + 1]
+        return X[:: len(X) // 3 + 1, :: X.shape[1] // 2048 + 1]
+
+    def check(self) -> None:
+        if not np.array_equal(self._sample(), self._seen):
+            raise ValueError(
+                "X was changed in place after this regression was made. The regression shares it, "
+                "to save memory. Make a new regression, or pass X.copy()."
+            )

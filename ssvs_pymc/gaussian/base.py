@@ -70,9 +70,17 @@ class GaussianPosterior(Posterior):
 
     @abstractmethod
     def conditioned(
-        self, log_variance: Floats, log_t: Floats, fitted: Floats, rng: np.random.Generator
+        self,
+        log_variance: Floats,
+        log_t: Floats,
+        coefficients: Floats,
+        columns: Floats,
+        rng: np.random.Generator,
     ) -> tuple[Floats, Floats]:
-        """For each draw, the slab's log scale; and the response to regress, once or by draw."""
+        """For each draw, the slab's log scale; and the response to regress, once or by draw.
+
+        `coefficients @ columns.T` is each draw's fit without the spikes.
+        """
 
     @abstractmethod
     def _log_evidence(self, gamma: Bools) -> Floats: ...

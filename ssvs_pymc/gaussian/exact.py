@@ -15,6 +15,7 @@ from ssvs_pymc.gaussian.base import MODELS_A_CALL, NO_MODEL, GaussianPosterior, 
 from ssvs_pymc.gaussian.enumeration import Enumerator, Sums
 from ssvs_pymc.gaussian.normal import NODES_A_MODEL, CorrelatedPosterior, NormalPosterior
 from ssvs_pymc.gaussian.zellner import ZellnerPosterior
+from ssvs_pymc.limits import require_room_for_draws
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.workers import Progress, threads
 
@@ -201,6 +202,7 @@ def solve(
         raise ValueError(
             f"exact() takes {MOST_COLUMNS:,} columns at most, not {columns:,}. Use sample()."
         )
+    require_room_for_draws(draws * len(space.terms.columns))
     chain = posterior.whole_chain(space, space.smallest(rng), rng, collapsed=True)
     with threads(cores) as pool, Progress("Enumerating", 1.0, progressbar) as progress:
         sums = census.take(

@@ -22,7 +22,7 @@ from ssvs_pymc.kernels.jump import new_walk
 from ssvs_pymc.kernels.lanes import LANES, in_lanes, lane_zeros, whole_lanes
 from ssvs_pymc.kernels.scan import scan_models
 from ssvs_pymc.kernels.tableau import new_tableau
-from ssvs_pymc.limits import too_many_members
+from ssvs_pymc.limits import FEWER_COLUMNS, FEWER_TERMS, require_memory, too_many_members
 from ssvs_pymc.priors.space import ModelSpace
 
 if TYPE_CHECKING:
@@ -71,10 +71,14 @@ class Scanner:
     def odds(self, visits: Visits, rng: np.random.Generator, with_swaps: bool = False) -> Floats:
         posterior, rules, members = self.posterior, self.rules, visits.members
         held = np.unique(members[members >= 0])
+        size = 24 * (len(held) + len(members)) * (self.width + len(posterior.data))
+        require_memory(size, f"Weighing all columns against {len(held):,} of them", FEWER_TERMS)
         columns = posterior.data[:, held]
         slots = np.where(members >= 0, np.searchsorted(held, members), -1).astype(np.int32)
-        fitted = spread(slots, visits.coefficients, np.zeros((len(slots), len(held)))) @ columns.T
-        log_scales, targets = posterior.conditioned(visits.log_variance, visits.log_t, fitted, rng)
+        coefficients = spread(slots, visits.coefficients, np.zeros((len(slots), len(held))))
+        log_scales, targets = posterior.conditioned(
+            visits.log_variance, visits.log_t, coefficients, columns, rng
+        )
         products = in_lanes(np.vstack([columns.T, targets]) @ posterior.data)
 
         tableau = new_tableau(
@@ -141,7 +145,11 @@ class FocusedChain(Chain):
         prominent = np.flatnonzero(np.isin(self.terms[self.core], self.scanner.rules.prominent))
         rules = plain_rules(width)._replace(prominent=prominent)
         selection = new_selection(self.scanner.space, rules, np.zeros(width, dtype=bool))
-        data = lane_zeros(len(self.posterior.data), width)
+        rows = len(self.posterior.data)
+        require_memory(
+            32 * rows * width, f"Chains on {rows:,} rows of this many columns", FEWER_COLUMNS
+        )
+        data = lane_zeros(rows, width)
         self.inner = self.posterior.collapsed_chain(
             self.scanner.space, rules, selection, self.rng, data
         )

@@ -121,12 +121,17 @@ class NormalPosterior(GaussianPosterior):
         return self._noise(space, self.shape, self.rate, self.log_normaliser)
 
     def conditioned(
-        self, log_variance: Floats, log_t: Floats, fitted: Floats, rng: np.random.Generator
+        self,
+        log_variance: Floats,
+        log_t: Floats,
+        coefficients: Floats,
+        columns: Floats,
+        rng: np.random.Generator,
     ) -> tuple[Floats, Floats]:
         response, spike = self.response[: len(self.data)], self.spike[: len(self.data)]
         if self.prior.is_point_mass:
             return log_variance, response[None]
-        variance = np.exp(log_variance)[:, None]
+        variance, fitted = np.exp(log_variance)[:, None], coefficients @ columns.T
         share = spike / (variance + spike)
         return log_variance, rng.normal(
             response - share * (response - fitted), np.sqrt(share * variance)

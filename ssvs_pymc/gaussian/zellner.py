@@ -61,7 +61,12 @@ class ZellnerPosterior(GaussianPosterior):
         return self._noise(space, unused, unused, unused)
 
     def conditioned(
-        self, log_variance: Floats, log_t: Floats, fitted: Floats, rng: np.random.Generator
+        self,
+        log_variance: Floats,
+        log_t: Floats,
+        coefficients: Floats,
+        columns: Floats,
+        rng: np.random.Generator,
     ) -> tuple[Floats, Floats]:
         return np.logaddexp(0, log_t), self.response[None, : len(self.data)]
 

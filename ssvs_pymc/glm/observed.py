@@ -20,6 +20,7 @@ from ssvs_pymc.kernels.densities import (
 )
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.likelihoods import LOG_PRIORS, Likelihood
+from ssvs_pymc.limits import require_memory
 from ssvs_pymc.scatter import Scatter
 
 MOST_CELLS = 2**29  # 4 GB
@@ -46,6 +47,8 @@ class Observed:
                 f"cells; here there are {self.count:,} rows and {len(used):,} columns. Use fewer "
                 "columns, or merge equal rows with weights= or trials=."
             )
+        size = 80 * min(self.count, len(used)) * len(used)
+        require_memory(size, "This likelihood's dense copies of the columns", "Use fewer columns.")
         self.data = self._observations(self._basis(scatter, used))
 
     def _basis(self, scatter: Scatter, used: Ints) -> Floats:

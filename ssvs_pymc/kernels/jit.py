@@ -47,7 +47,7 @@ class _CompileNotice(event.Listener):
         if module.startswith(__package__) and not self.given:
             self.given = True
             print(
-                "ssvs_pymc: compiling for this machine, about 10 s. Later runs reuse the result.",
+                "ssvs_pymc: compiling for this machine, up to 15 s. Later runs reuse the result.",
                 file=sys.stderr,
             )
 

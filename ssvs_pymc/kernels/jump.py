@@ -41,7 +41,7 @@ class Walk(NamedTuple):
     integrals: Floats  # (3, column) over time: `conditional` and its two controls
     columns: Ints  # those of the proposed terms, the included first
     pace: Any  # duration, most_events, and the total rates of relocation, block and together
-    tally: Any  # time, flips, relocations, relocated, previews
+    tally: Any  # time, flips
 
 
 def new_walk(width: int, widest_move: int) -> Walk:
@@ -54,7 +54,7 @@ def new_walk(width: int, widest_move: int) -> Walk:
         integrals=lane_zeros(3, width),
         columns=np.zeros(widest_move, dtype=np.int64),
         pace=scalars(duration=0.0, most_events=0, relocation=0.0, block=0.0, together=0.0),
-        tally=scalars(time=0.0, flips=0, relocations=0, relocated=0, previews=0),
+        tally=scalars(time=0.0, flips=0),
     )
 
 
@@ -137,7 +137,6 @@ def proposal_log_odds(
     if change == -math.inf:
         return change
     filled, leaving = _list_columns(rules, s, walk, count)
-    walk.tally.previews += 1
     log_det, fall = preview(t, walk.columns, filled)
     if log_det == math.inf:
         return -math.inf
@@ -154,13 +153,11 @@ def _relocate(
     column = t.members[below(t.now.count, rng)]
     if walk.bias[column] + rules.leaf_bias[column] == -math.inf:
         return 0
-    walk.tally.relocations += 1
     sums = relocation_odds(t, slab, column, walk.bias, rules.leaf_bias, walk.replacement_odds)
     target = rng.random() * (total(sums) + 1.0) - 1.0
     replacement = -1 if target < 0 else _pick(walk.replacement_odds, sums, walk.lane_sums, target)
     if replacement < 0:
         return 0
-    walk.tally.relocated += 1
     s.proposal[0], s.proposal[1] = rules.term_of_column[column], rules.term_of_column[replacement]
     return 2
 

@@ -49,11 +49,11 @@ class Tableau(NamedTuple):
 
 
 def new_tableau(
-    data: Floats, widest_move: int, lines: int | None = None, capacity: int = MOST_INCLUDED
+    data: Floats, widest_move: int, lines: int | None = None, capacity: int | None = None
 ) -> Tableau:
     """An empty model on `data`, laid out by `in_lanes`, with unit weights."""
     height, width = data.shape
-    capacity = min(width, capacity, MOST_CELLS // width)
+    capacity = min(width, MOST_INCLUDED, MOST_CELLS // width) if capacity is None else capacity
     lines = min(width, MOST_CELLS // width) if lines is None else lines
     weights = lane_zeros(height) + 1.0
     variance = lane_zeros(width)

@@ -60,7 +60,7 @@ def _binary_gibbs(regression: "Regression", draws: int, **settings: Any) -> Run:
     start = time.process_time()
     regression.sample(1, tune=0, chains=1, random_seed=0, progressbar=False)
     compiled = time.process_time()
-    fit = regression.sample(draws, **settings)
+    fit = regression.with_priors().sample(draws, **settings)  # a copy, with no pilot run kept
     return Run(fit, time.process_time() - compiled, compiled - start)
 
 

@@ -10,10 +10,9 @@ import xarray as xr
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.chain import Draws
 from ssvs_pymc.declaration.custom import Tensor
-from ssvs_pymc.declaration.regression import declare_shape, declare_sigma
+from ssvs_pymc.declaration.regression import declare_parameters
 from ssvs_pymc.declaration.response import observe
 from ssvs_pymc.design.rows import dense
-from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.limits import MOST_DENSE_COLUMNS, MOST_DENSE_SIDE, require_memory
 from ssvs_pymc.nuts.coordinates import Coordinates
 from ssvs_pymc.nuts.priors import Variant
@@ -39,12 +38,7 @@ class ContinuousModel:
         self.coordinates = coordinates = Coordinates(reduction, variant.scales(regression))
         noise, sd = coordinates.scales.noise, reduction.noise_sd
         with pm.Model(model=None) as self.model:
-            given = {
-                name: declare_sigma(pt.as_tensor(0), noise, sd)
-                if name == "sigma"
-                else declare_shape(name)
-                for name in likelihood_named(regression.likelihood).parameters
-            }
+            given = declare_parameters(regression.likelihood, pt.as_tensor(0), noise, sd)
             u = variant.declare(regression, coordinates, given.get("sigma", sd) / sd)
             pm.Deterministic("working", u)
             if regression.likelihood == "gaussian":

@@ -52,8 +52,8 @@ def sample_nuts(
         raise unknown_name("NUTS variant", variant, list(VARIANTS))
     draws, chains = whole_number("draws", draws, 1), whole_number("chains", chains, 1)
     design, rng = regression.design, np.random.default_rng(random_seed)
-    require_room_for_draws(chains * draws * len(design.terms.columns))
     continuous = ContinuousModel(regression, VARIANTS[variant])
+    require_room_for_draws(chains * draws * len(design.terms.columns))
     sampled = pm.sample(
         draws,
         tune=None if tune is None else whole_number("tune", tune, 0),
@@ -66,8 +66,7 @@ def sample_nuts(
         **{"quiet": not progressbar, "compute_convergence_checks": False} | options,
     )
     named = continuous.draws(sampled["posterior"], rng)
-    y = design.rows.y if design.has_rows else None
-    idata = to_tree(named, design.terms, y)
+    idata = to_tree(named, design.terms, design.y)
     own = idata["sample_stats"].data_vars if "sample_stats" in idata else {}
     idata["sample_stats"] = sampled["sample_stats"].to_dataset().assign(own)
     seconds = sampled["posterior"].attrs["sampling_time"]

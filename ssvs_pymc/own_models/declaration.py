@@ -14,7 +14,7 @@ from ssvs_pymc.declaration.custom import Tensor, custom, log_normal
 from ssvs_pymc.declaration.indicators import declare_indicators
 from ssvs_pymc.own_models.defaults import LatePrior, reduced
 from ssvs_pymc.own_models.predictors import Predictors
-from ssvs_pymc.priors.models import Bernoulli, BetaBinomial, ModelPrior
+from ssvs_pymc.priors.models import Bernoulli, ModelPrior, default_model_prior
 from ssvs_pymc.priors.normal import GeorgeMcCulloch, PointMass
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.steps.slab_block import SlabBlock
@@ -112,7 +112,7 @@ def _checked(prior: Any) -> PointMass | GeorgeMcCulloch:
 
 def _model_prior(given: Any, inclusion: Any, wide: bool, count: int) -> ModelPrior:
     if given is None:
-        return BetaBinomial(1, count if wide else 1) if inclusion is None else Bernoulli()
+        return default_model_prior(count, wide) if inclusion is None else Bernoulli()
     if inclusion is not None:
         raise ValueError("inclusion takes the place of model_prior. Give one of them, not both.")
     if not isinstance(given, ModelPrior):

@@ -1,5 +1,6 @@
 """The X of `spike_slab`, as a checked design and as a part of the model's graph."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -33,14 +34,18 @@ def _labelled(X: Tensor, model: pm.Model) -> Any:
     return values if names is None else pd.DataFrame(dense(values), columns=list(names))
 
 
+def _require_few(columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise ValueError(
+            f"spike_slab takes up to {MOST_COLUMNS:,} columns, and X has {columns:,}. "
+            "Regression has no such limit."
+        )
+
+
 def _design(X: Any, groups: Mapping[Any, Any] | None) -> designs.Design:
     if len(shape := np.shape(X)) == 0 or isinstance(X, Mapping):
         raise TypeError(f"X must be an array, a data frame or pm.Data, not {type(X).__name__}.")
-    if len(shape) > 1 and shape[1] > MOST_COLUMNS:
-        raise ValueError(
-            f"spike_slab takes up to {MOST_COLUMNS:,} columns, and X has {shape[1]:,}. "
-            "Regression has no such limit."
-        )
+    _require_few(math.prod(shape[1:]))
     noise = np.random.default_rng(0).standard_normal(shape[0])  # a design needs some response
     try:
         if groups is None and isinstance(X, pd.DataFrame):
@@ -56,6 +61,7 @@ class Predictors:
     def __init__(self, X: Any, groups: Mapping[Any, Any] | None, model: pm.Model) -> None:
         self.follows_data = isinstance(X, Variable)
         self.design = design = _design(_labelled(X, model) if self.follows_data else X, groups)
+        _require_few(len(design.terms.columns))  # now with the levels of factors
         constant = design.constant[design.terms.term_of_column]
         if (ones := constant & (dense(design.rows.X[:1])[0] != 0)).any():
             raise ValueError(

@@ -203,3 +203,8 @@ class BetaBinomial(ModelPrior):
             b = self.a * (count / self.expected_size - 1)
         size = np.arange(count + 1)
         return np.zeros(len(terms)), betaln(self.a + size, b + (count - size)) - betaln(self.a, b)
+
+
+def default_model_prior(terms: int, wide: bool) -> BetaBinomial:
+    """Wide data cannot rule out large models by themselves, so the prior expects about one term."""
+    return BetaBinomial(1, terms if wide else 1)

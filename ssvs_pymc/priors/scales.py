@@ -11,13 +11,13 @@ from scipy.special import gammaln, xlogy
 from ssvs_pymc.arrays import Floats, Ints
 from ssvs_pymc.reduction import Reduction
 
-MOST_DENSE_COLUMNS = 500
+MOST_CUBIC_COLUMNS = 500
 
 
 def require_few_columns(columns: int, what: str) -> None:
-    if columns > MOST_DENSE_COLUMNS:
+    if columns > MOST_CUBIC_COLUMNS:
         raise ValueError(
-            f"{what} costs p**3 a sweep and is limited to {MOST_DENSE_COLUMNS} columns; here there "
+            f"{what} costs p**3 a sweep and is limited to {MOST_CUBIC_COLUMNS} columns; here there "
             f"are {columns:,}. The default sampler with R='identity' has no such limit."
         )
 

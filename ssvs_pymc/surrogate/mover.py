@@ -15,6 +15,7 @@ from ssvs_pymc.kernels.odds import new_slab
 from ssvs_pymc.kernels.selection import Rules
 from ssvs_pymc.kernels.surrogate import Ladder, State, decide_and_propose
 from ssvs_pymc.kernels.tableau import new_tableau
+from ssvs_pymc.limits import too_many_members
 from ssvs_pymc.pacing import Pacing, widest_move
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.surrogate.expansion import Surrogate
@@ -123,10 +124,7 @@ class Mover:
 
     def _require_room(self, overflowed: bool) -> None:
         if overflowed:
-            raise ValueError(
-                f"The chain reached a model of over {len(self.tableau.members):,} columns, the "
-                "most it can hold. Give the model prior a smaller expected_size, or a max_size."
-            )
+            raise ValueError(too_many_members(len(self.tableau.members)))
 
     @property
     def misfit(self) -> float:

@@ -12,6 +12,7 @@ import ssvs_pymc as ssvs
 from ssvs_pymc import limits, regression
 from ssvs_pymc.gaussian import base, focus, pilot
 from ssvs_pymc.gaussian.focus import FocusedChain
+from ssvs_pymc.kernels import tableau
 
 
 def wide_arrays(seed, n, p, effects=(1.0, 0.7)):
@@ -105,3 +106,31 @@ def test_default_chains_agree_on_real_wide_data(name, response):
     X = data.drop(columns=["y", "y1", "y2"], errors="ignore")
     fit = oracle.sample(ssvs.Regression.from_arrays(X, data[response]))
     assert fit.diagnose()["chain_spread"][: X.shape[1]].max() < 0.05
+
+
+def test_a_scan_has_room_for_its_models_however_wide_the_data(monkeypatch):
+    X, y, true = wide_arrays(0, 200, 12_000, effects=[2.0] * 8)
+    monkeypatch.setattr(tableau, "MOST_CELLS", 2**16)  # as tight as at millions of columns
+    assert oracle.sample(ssvs.Regression.from_arrays(X, y), 200).select() == true
+
+
+@pytest.mark.parametrize("p", [10, 12_000])
+def test_changing_a_shared_matrix_is_noticed(p, tmp_path):
+    X, y, _ = wide_arrays(0, 40, p)
+    reg = ssvs.Regression.from_arrays(X, y)
+    fit = oracle.sample(reg, 200)
+    X /= 10
+    with pytest.raises(ValueError, match="changed in place"):
+        oracle.sample(reg) if p > 10 else fit.save(tmp_path / "fit.nc")
+
+
+def test_very_wide_data_declare_a_model_or_refuse_by_cause():
+    X, y, true = wide_arrays(0, 30, 10_002)
+    reg = ssvs.Regression.from_arrays(X, y, prior=ssvs.GPrior())
+    point = reg.model.initial_point() | {"gamma": np.int8(np.isin(reg.terms, true))}
+    assert np.isfinite(reg.model.compile_logp(mode="FAST_COMPILE")(point))
+    with pytest.raises(ValueError, match=r"about 10\^\d+ years"):
+        reg.exact()
+    X = sparse.random_array((2000, 100_000), density=0.01, rng=0)
+    with pytest.raises(ValueError, match=r"would need 14\.9 GB"):
+        ssvs.Regression.from_arrays(X, np.arange(2000) % 2, likelihood="logistic")
