@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ssvs_pymc.design.conditions import AmbiguousError, bracketed
+from ssvs_pymc.design.dialects import foreign_syntax, refuse_foreign_function
 from ssvs_pymc.design.functions import FUNCTIONS
 from ssvs_pymc.design.interpreter import Declared, Interpreter, Memory, NotAllowedError
 from ssvs_pymc.design.syntax import QUOTED, Atom
@@ -55,8 +57,6 @@ class Expression:
             return cls(text, [text])
         if not atom.is_code and not ("." in text and is_column(text.partition(".")[0])):
             raise table.unknown(text)
-        if re.match(r"offset *\(", text) and "offset" not in context:
-            raise ValueError(f"Take {text} out of the formula, and pass it as offset=.")
         source = text[1:-1].strip() if text[0] == "{" else text
         columns: dict[str, str] = {}
 
@@ -70,6 +70,8 @@ class Expression:
             if match[1] or piece[0] == "`":
                 return placeholder((match[1] or piece)[1:-1].strip())
             called = rest.lstrip().startswith("(")
+            if called and not callable(context.get(piece)):
+                refuse_foreign_function(piece, source)
             if piece[0] in "'\"" or re.match(r"\s*=(?!=)", rest) or (called and piece in FUNCTIONS):
                 return piece
             parts = piece.split(".")  # M.F may be a column, or the attribute F of a column
@@ -78,8 +80,14 @@ class Expression:
                     return ".".join([placeholder(name), *parts[length:]])
             return "**" if piece == "^" else piece
 
-        code = _PIECE.sub(rewritten, source)
-        return cls(source.replace("`", ""), list(columns), code, trusted=True)
+        code, name = _PIECE.sub(rewritten, source), source.replace("`", "")
+        flags = {own for column, own in columns.items() if table[column].dtype.kind == "b"}
+        try:
+            code = bracketed(code, set(columns.values()), flags)
+        except (SyntaxError, AmbiguousError) as error:
+            cause = foreign_syntax(source) or error.args[0]
+            raise ValueError(f"Can't compute {name}: {cause}.") from None
+        return cls(name, list(columns), code, trusted=True)
 
     def fit(self, table: Table, context: Mapping[str, Any]) -> Any:
         """The values on the fitted rows, whose means, knots and the like are then kept."""
@@ -148,9 +156,15 @@ class Expression:
         except Exception as error:
             if isinstance(error, NameError) and error.name:
                 if re.search(rf"{re.escape(error.name)} *\(", self.name):
+                    in_numpy = f"np.{error.name}" in FUNCTIONS
+                    remedy = f"Write np.{error.name}" if in_numpy else "Define or import it first"
                     raise ValueError(
                         f"There is no function named {error.name!r}, which {self.name} calls. "
-                        "Define or import it first."
+                        f"{remedy}."
+                    ) from None
+                if error.name in ("TRUE", "FALSE"):
+                    raise ValueError(
+                        f"In {self.name}, write {error.name.title()} for {error.name}."
                     ) from None
                 raise table.unknown(error.name) from None
             raise ValueError(f"Can't compute {self.name}: {error}") from error

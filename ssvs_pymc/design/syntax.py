@@ -45,7 +45,8 @@ def single_atom(text: str) -> Atom:
     if len(tokens) > 1:
         raise ValueError(
             f"The response must be one column or one call, not {text!r}. Write I({text}) "
-            "for arithmetic, and put a name with spaces or signs in backticks."
+            "for arithmetic, and put a name with spaces or signs in backticks. For successes out "
+            "of several attempts, make the successes the response and pass the attempts as trials=."
         )
     return _atom(tokens[0])
 
@@ -91,6 +92,7 @@ class Parser:
         self._pending = [token for token, _ in _tokens(text)][::-1]
         self._spellings: dict[str, Atom] = {}
         self.written: set[Atom] = set()  # subtracted atoms too, so that a misspelt one is caught
+        self.squared: set[Atom] = set()  # crossed with themselves, as in a:a
 
     def terms(self) -> list[Term]:
         """The terms, lower orders first and otherwise as written."""
@@ -107,7 +109,9 @@ class Parser:
             if operator in ("**", "^"):
                 left = self._power(left)
             else:
-                left = _combine(left, operator, self._expression(_PRECEDENCE[operator] + 1))
+                right = self._expression(_PRECEDENCE[operator] + 1)
+                self.squared |= _squared(left, operator, right)
+                left = _combine(left, operator, right)
         return left
 
     def _power(self, base: _Sum) -> _Sum:
@@ -157,6 +161,14 @@ class Parser:
             return ValueError(
                 "A formula can't hold '|'. For random effects, use spike_slab in a PyMC model."
             )
+        if token == "%in%":
+            return ValueError("A formula can't hold %in%. For b within a, write a/b or a:b.")
+        if token[:1] in ("<", ">", "=", "!", "&"):
+            return ValueError(
+                f"Can't read the terms {self._text[:200]!r}: an unexpected {token!r}. Put a "
+                "condition inside I(), as in I((a > 0) & (b < 1)), and a name with signs in "
+                "backticks."
+            )
         found = f"an unexpected {token!r}" if token else "it ends too soon"
         return ValueError(
             f"Can't read the terms {self._text[:200]!r}: {found}. Join terms with +, close every "
@@ -169,6 +181,17 @@ def _no_intercept() -> ValueError:
         "The model always has an intercept, under a flat prior. "
         "Remove '0 +' or '- 1' from the formula."
     )
+
+
+def _squared(left: _Sum, operator: str, right: _Sum) -> frozenset[Atom]:
+    """The atoms that a crossing repeats to no effect, so that their square must be meant."""
+    if operator in "+-" or len(right) != 1:
+        return frozenset()
+    (term,) = right
+    if operator == ":":
+        return term & next(iter(left)) if len(left) == 1 else frozenset()
+    adds_nothing = term in left and all(key | term in left for key in left)
+    return term if adds_nothing else frozenset()
 
 
 def _combine(left: _Sum, operator: str, right: _Sum) -> _Sum:
