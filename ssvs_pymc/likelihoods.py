@@ -1,6 +1,7 @@
 """The distributions that a response can have, one row of a table each."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -54,6 +55,11 @@ class Likelihood:
     log_density: Callable[[Floats, Parameters, Rows], Floats]
     kernel: int | None = None
     link_sd: float = 1.0
+
+    @property
+    def weights_are_precisions(self) -> bool:
+        """Whether a weight divides the noise variance. Otherwise it counts its row."""
+        return "sigma" in self.parameters
 
 
 def _spread(given: Parameters, rows: Rows) -> Floats:
@@ -201,7 +207,24 @@ LIKELIHOODS = {
 }
 
 
+# What R, statsmodels and PyMC call them, in small letters alone.
+_OTHER_NAMES = {
+    "(quasi)?binom(ial)?|bernoulli|binary|logit": (
+        "'logistic' or 'probit', with trials= if the response counts successes"
+    ),
+    "normal|linear|identity|ols|lm": "'gaussian'",
+    "t|student|robust": "'student_t'",
+    "quasipoisson|nb2?|nbinom2?|negbin(om(ial)?)?": "'negative_binomial'",
+    "gamma|lognormal|inversegaussian": "'gaussian' on the log of the response: np.log(y) ~ ...",
+}
+
+
 def likelihood_named(name: str) -> Likelihood:
-    if name not in LIKELIHOODS:
-        raise unknown_name("likelihood", name, list(LIKELIHOODS))
-    return LIKELIHOODS[name]
+    if isinstance(name, str) and name in LIKELIHOODS:
+        return LIKELIHOODS[name]
+    given = name if isinstance(name, str) else getattr(name, "__name__", type(name).__name__)
+    letters = re.sub(r"\(.*|[\W_]", "", given).lower()
+    for names, own in _OTHER_NAMES.items():
+        if re.fullmatch(names, letters):
+            raise ValueError(f"There is no likelihood named {given!r}. Use likelihood={own}.")
+    raise unknown_name("likelihood", given, list(LIKELIHOODS))

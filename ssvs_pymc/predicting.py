@@ -9,7 +9,10 @@ import pandas as pd
 import xarray as xr
 
 from ssvs_pymc.design import Rows
+from ssvs_pymc.design.design import Weighting
+from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.prediction import Predictor
+from ssvs_pymc.report import headed, success
 
 if TYPE_CHECKING:
     from ssvs_pymc.regression import Regression
@@ -22,10 +25,18 @@ class Predicting(ABC):
     @abstractmethod
     def _predictor(self, model: str | Iterable[str] = "average") -> Predictor: ...
 
-    def _rows(self, new: Any, given: dict[str, Any], **response: Any) -> Rows:
+    def _weighting(self, kind: str | None) -> Weighting:
+        """Precisions shape an observation's noise. Counts of rows only multiply a log density."""
+        if likelihood_named(self._fitted().likelihood).weights_are_precisions:
+            return "required" if kind in ("observation", "log density") else "ignored"
+        return "optional" if kind == "log density" else "ignored"
+
+    def _rows(self, new: Any, given: dict[str, Any], kind: str | None, **response: Any) -> Rows:
         for name in given.keys() - {"weights", "offset", "trials"}:
             raise TypeError(f"Prediction has no argument named {name!r}. See help(fit.predict).")
-        return self._fitted().design.encode(new, **given, **response)
+        return self._fitted().design.encode(
+            new, **given, **response, weighting=self._weighting(kind)
+        )
 
     def predict(
         self,
@@ -44,14 +55,16 @@ class Predicting(ABC):
         model : "average" over all models, the "median" model, the "best" one, or a list of terms.
         interval : for a new "observation", for the "mean", or None, which is much faster.
         ci_prob : the probability of the equal-tailed interval.
-        **given : `weights`, `offset` or `trials`, where `new` does not hold them.
+        **given : `weights`, `offset` or `trials`, where `new` does not hold them. After a weighted
+            Gaussian or Student-t fit, a new observation needs its weight; a mean does not.
 
         Returns
         -------
-        DataFrame on the index of `new`, with `mean`, `lower` and `upper`.
+        DataFrame on the index of `new`, with `mean`, `lower` and `upper`. For a response of two
+        labels, the heading of the columns names the success.
         """
-        rows = self._rows(new, given)
-        return self._predictor(model).table(rows, interval, ci_prob)
+        rows = self._rows(new, given, interval)
+        return headed(self._predictor(model).table(rows, interval, ci_prob), self._fitted())
 
     def predict_draws(
         self,
@@ -63,16 +76,19 @@ class Predicting(ABC):
         **given: Any,
     ) -> xr.DataArray:
         """(chain, draw, obs) draws of a new "observation", or of the "mean". See `predict`."""
-        rows = self._rows(new, given)
-        return self._predictor(model).sample(rows, kind, np.random.default_rng(random_seed))
+        rows = self._rows(new, given, kind)
+        draws = self._predictor(model).sample(rows, kind, np.random.default_rng(random_seed))
+        event = success(self._fitted())
+        return draws if event is None else draws.assign_attrs(success=event)
 
     def log_predictive_density(
         self, new: Any, y: Any = None, *, model: str | Iterable[str] = "average", **given: Any
     ) -> pd.Series:
         """Of each new row's response, which is in `new` or given as `y`. See `predict`."""
-        rows = self._rows(new, given, response=True, y=y)
+        rows = self._rows(new, given, "log density", response=True, y=y)
         return self._predictor(model).log_density(rows)
 
     def loo(self) -> Any:
         """Leave-one-out predictive accuracy: ``az.compare({"a": a.loo(), "b": b.loo()})``."""
-        return self._predictor().loo(self._fitted().design.rows)
+        design = self._fitted().design
+        return self._predictor().loo(design.rows, design.frequencies)

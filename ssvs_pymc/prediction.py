@@ -13,7 +13,7 @@ from scipy.sparse import issparse, vstack
 from scipy.special import logsumexp
 
 from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.chain import Draws
 from ssvs_pymc.design import Rows
 from ssvs_pymc.design.rows import spans
@@ -25,6 +25,7 @@ from ssvs_pymc.posterior import Posterior
 from ssvs_pymc.summary import tails
 
 BLOCK_CELLS = 2**19  # of rows by draws
+MOST_LEFT_OUT = 5 * 10**7  # observations that a table of frequencies may stand for in LOO
 KINDS = ("observation", "mean")
 
 
@@ -58,6 +59,18 @@ def draws_of_one_model(
 
 def _part(rows: Rows, span: slice) -> Rows:
     return Rows(**{name: None if own is None else own[span] for name, own in vars(rows).items()})
+
+
+def _row_of_each_observation(count: int, frequencies: Floats | None) -> Ints:
+    if frequencies is None:
+        return np.arange(count)
+    if frequencies.sum() > MOST_LEFT_OUT:
+        raise ValueError(
+            f"The weights stand for {frequencies.sum():,.0f} observations, and LOO lists at most "
+            f"{MOST_LEFT_OUT:,}. Among so many, leaving one out changes next to nothing: compare "
+            "log_predictive_density(data).sum() on the fitted rows."
+        )
+    return np.repeat(np.arange(count), frequencies.astype(np.int64))
 
 
 def _check_kind(name: str, kind: str) -> None:
@@ -143,13 +156,19 @@ class Predictor:
         values = sums - np.log(self.draws["intercept"].size)
         return pd.Series(values, rows.index, name="log_predictive_density")
 
-    def loo(self, rows: Rows) -> object:
-        """ArviZ's PSIS-LOO, block by block, so that no rows-by-draws array is ever whole."""
+    def loo(self, rows: Rows, frequencies: Floats | None = None) -> object:
+        """ArviZ's PSIS-LOO, block by block, so that no rows-by-draws array is ever whole.
+
+        With `frequencies`, one observation is left out at a time, and each gets its own entry.
+        """
         from arviz_stats import loo
 
+        row_of = _row_of_each_observation(len(rows.index), frequencies)
+        if frequencies is not None:
+            rows = replace(rows, weights=None)
         scalars = np.stack([self.draws[name] for name in ("intercept", *self._parameters)], axis=-1)
         efficiency = np.nanmean(np.append(monte_carlo.ess(scalars) / scalars[..., 0].size, 1.0))
-        results = []
+        results, fitted = [], []
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # one warning for all blocks follows
             for block in self._log_densities(rows):
@@ -159,10 +178,11 @@ class Predictor:
                 results.append(
                     replace(loo(tree, pointwise=True, reff=efficiency), log_weights=None)
                 )
+                fitted.append(logsumexp(block, axis=1) - np.log(block.shape[1]))
         pointwise = {
-            name: xr.concat([own[name] for own in results], "obs").assign_coords(
-                obs=range(len(rows.index))
-            )
+            name: xr.concat([own[name] for own in results], "obs")
+            .isel(obs=row_of)
+            .assign_coords(obs=range(len(row_of)))
             for name in ("elpd_i", "pareto_k", "p_loo_i")
             if results[0][name] is not None
         }
@@ -177,7 +197,7 @@ class Predictor:
             results[0],
             elpd=float(elpd.sum()),
             se=float(np.sqrt(len(elpd) * elpd.var(ddof=1))),
-            p=sum(own.p for own in results),
+            p=float((np.concatenate(fitted)[row_of] - elpd).sum()),
             n_data_points=len(elpd),
             warning=bool(doubtful),
             **pointwise,

@@ -15,6 +15,7 @@ from ssvs_pymc.arrays import Bools
 from ssvs_pymc.chain import DEFAULT_TUNE, Draws
 from ssvs_pymc.checks import require_above, whole_number
 from ssvs_pymc.declaration import declare
+from ssvs_pymc.design.outcome import refuse_ambiguous_weights
 from ssvs_pymc.diagnostics import warn_if_unreliable
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.gaussian import GaussianPosterior, gaussian_posterior
@@ -33,6 +34,7 @@ from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.reduction import Reduction
+from ssvs_pymc.report import success
 from ssvs_pymc.sampling import sample_chains
 from ssvs_pymc.sensitivity import sensitivity
 from ssvs_pymc.steps import RegressionBlock
@@ -78,13 +80,15 @@ class Regression:
     data : a pandas, polars or Dask data frame, or a dict of columns.
     likelihood : "gaussian"; "student_t", which resists outliers; "logistic" or "probit", for two
         outcomes or for successes out of `trials`; "poisson" or "negative_binomial", for counts.
+        Of two labels the second is the success; ``I(y == "case") ~ ...`` picks your own.
     prior : on the coefficients; by default `GeorgeMcCulloch()`, which needs no tuning.
     model_prior : on which terms are in. By default `BetaBinomial(1, 1)`, or `BetaBinomial(1, p)`
         where there are about as many columns as rows (or trials), or more.
     always : terms that are in every model, with a flat prior. The model prior does not count them.
     heredity : "strong" (an interaction needs all its parents), "weak" (any one) or None.
     weights, offset, trials : a column name or an array. Weights divide the noise variance or,
-        where the likelihood has no sigma, multiply a row's log density.
+        where the likelihood has no sigma, count a row so many times; then they must be whole
+        numbers, or average about 1.
     missing : "raise", or "drop" to leave out rows with a missing or infinite value.
 
     Examples
@@ -145,8 +149,12 @@ class Regression:
         given = {"weights": weights, "offset": offset, "trials": trials, "missing": missing}
         given["response_kind"] = likelihood_named(likelihood).response_kind
         design = designs.from_arrays(X, y, groups=groups, **given)
+        return cls._of_design(design, likelihood, prior, model_prior, always, heredity)
+
+    @classmethod
+    def _of_design(cls, design: designs.Design, *settings: Any) -> "Regression":
         regression = cls.__new__(cls)
-        regression._set_up(design, likelihood, prior, model_prior, always, heredity)
+        regression._set_up(design, *settings)
         return regression
 
     def _set_up(
@@ -159,6 +167,8 @@ class Regression:
         heredity: str | None,
     ) -> None:
         self.design, self.likelihood, self.heredity = design, likelihood, heredity
+        if not likelihood_named(likelihood).weights_are_precisions:
+            refuse_ambiguous_weights(design.rows)
         always_in = self.design.terms.mask(() if always is None else always)
         reduction = _reduce(design, likelihood, always_in, design.constant)
         if isinstance(reduction, LinkReduction):
@@ -248,7 +258,8 @@ class Regression:
         ----------
         draws : stored draws a chain. Each follows many moves; tuning decides how many.
         tune : draws to discard, after a short search that settles the mix of moves.
-        chains, cores : chains start at dispersed models, and share `cores` threads (default: all).
+        chains, cores : chains start at dispersed models, and share `cores` threads (default: one
+            for each core that this process may use).
         random_seed : one seed gives the same draws on any number of cores.
         collapsed : False runs the scheme of George and McCulloch (1993), which draws gamma given
             the coefficients. It is for teaching and comparison: it sticks when the spike is narrow.
@@ -342,11 +353,15 @@ class Regression:
 
     def __repr__(self) -> str:
         design, space = self.design, self.posterior.space
+        rows = f"{design.count:,} rows"
+        if design.frequencies is not None:
+            rows += f" that stand for {design.observations:,} observations"
+        event = success(self)
         lines = [
             f"Regression {design.formula or f'{design.response} ~ X'}",
-            f"  data:        {design.count:,} rows, {len(design.terms):,} terms, "
+            f"  data:        {rows}, {len(design.terms):,} terms, "
             f"{len(design.terms.columns):,} coefficients",
-            f"  likelihood:  {self.likelihood}",
+            f"  likelihood:  {self.likelihood}" + (f", with the success {event}" if event else ""),
             f"  prior:       {self.prior!r}",
             f"  model prior: {self.model_prior!r}"
             + (f", {space.heredity} heredity" if space.heredity else ""),

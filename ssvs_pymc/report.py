@@ -1,4 +1,4 @@
-"""How a fit prints: a short table of the terms that matter most."""
+"""How a fit prints: a short table of the terms that matter most, and what they predict."""
 
 from html import escape
 from typing import TYPE_CHECKING
@@ -10,8 +10,28 @@ from ssvs_pymc.summary import moments
 
 if TYPE_CHECKING:
     from ssvs_pymc.fit import Fit
+    from ssvs_pymc.regression import Regression
 
 MOST_TERMS = 15
+
+
+def success(regression: "Regression | None") -> str | None:
+    """The event whose probability is modelled, if the response is two labels and not 0 and 1."""
+    if regression is None or regression.design.labels is None:
+        return None
+    return f"{regression.design.response} = {regression.design.labels[-1]!r}"
+
+
+def success_notes(regression: "Regression | None") -> list[str]:
+    """The line that names the success, if one is needed."""
+    event = success(regression)
+    return [] if event is None else [f"Success: {event}"]
+
+
+def headed(table: pd.DataFrame, regression: "Regression | None") -> pd.DataFrame:
+    """The table with the success named over its columns, where text and HTML both show it."""
+    notes = success_notes(regression)
+    return table.rename_axis(columns=notes[0]) if notes else table
 
 
 def _headline(fit: "Fit") -> str:
@@ -45,7 +65,8 @@ def _notes(fit: "Fit") -> list[str]:
         if len(rest)
         else []
     )
-    return [*notes, f"Mean model size: {pip[fit.space.counted].sum():.1f}"]
+    size = f"Mean model size: {pip[fit.space.counted].sum():.1f}"
+    return [*notes, size, *success_notes(fit.regression)]
 
 
 def as_text(fit: "Fit") -> str:

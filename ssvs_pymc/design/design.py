@@ -1,9 +1,9 @@
 """The design: numeric rows, their terms, and the means to encode new rows alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ssvs_pymc.design.digest import Digest
 from ssvs_pymc.design.formula import FormulaEncoder, fit_formula
 from ssvs_pymc.design.leakage import giveaways
 from ssvs_pymc.design.matrix import MatrixEncoder, fit_matrix
-from ssvs_pymc.design.outcome import Outcome
+from ssvs_pymc.design.outcome import Outcome, as_frequencies
 from ssvs_pymc.design.partitioned import reduce_formula, reduce_matrix
 from ssvs_pymc.design.partitions import is_dask
 from ssvs_pymc.design.rows import Rows, Unchanged, counted
@@ -21,6 +21,8 @@ from ssvs_pymc.design.screening import constants_and_copies
 from ssvs_pymc.messages import DataWarning, listed, warn
 from ssvs_pymc.scatter import Scatter, scatter
 from ssvs_pymc.terms import Terms
+
+type Weighting = Literal["required", "optional", "ignored"]
 
 NEEDS_ROWS = (
     "This needs the fitted rows, but a regression on Dask data keeps only their means and "
@@ -75,6 +77,18 @@ class Design:
         """The number of fitted rows."""
         return len(self.data.index) if isinstance(self.data, Rows) else self.data.count
 
+    @property
+    def frequencies(self) -> Floats | None:
+        """How many observations each row stands for, if the weights are such counts."""
+        weights = self.data.weights if isinstance(self.data, Rows) else None
+        return as_frequencies(weights, self.outcome.kind)
+
+    @property
+    def observations(self) -> int:
+        """The number of fitted rows, with each repeated as often as its frequency says."""
+        frequencies = self.frequencies
+        return self.count if frequencies is None else int(frequencies.sum())
+
     @cached_property
     def scatter(self) -> Scatter:
         return scatter(self.data) if isinstance(self.data, Rows) else self.data
@@ -98,6 +112,7 @@ class Design:
         weights: Any = None,
         offset: Any = None,
         trials: Any = None,
+        weighting: Weighting = "optional",
     ) -> Rows:
         """Encode new rows as the fitted ones were. No row is ever dropped.
 
@@ -110,10 +125,16 @@ class Design:
         y : array, optional
             The response's column, before any transform in the formula.
         weights, offset, trials : str, array or number, optional
-            By default the columns that the fit used. Only weights may be absent.
+            By default the columns that the fit used.
+        weighting : {"required", "optional", "ignored"}
+            What becomes of a weighted fit's weights. Its offset and trials are always required.
         """
         given = {"weights": weights, "offset": offset, "trials": trials}
-        return self.encoder.encode(new, self.outcome, given, y, response or y is not None)
+        outcome = self.outcome.without_weights() if weighting == "ignored" else self.outcome
+        rows = self.encoder.encode(new, outcome, given, y, response or y is not None)
+        if weighting == "required" and "weights" in outcome.sources and rows.weights is None:
+            raise outcome.lacking("weights")
+        return rows
 
     def to_json(self) -> str:
         """Everything but `data` and the user's own functions."""
@@ -179,6 +200,7 @@ def from_arrays(
     y: Any,
     *,
     groups: Mapping[Any, Any] | None = None,
+    names: Sequence[str] | None = None,
     weights: Any = None,
     offset: Any = None,
     trials: Any = None,
@@ -194,6 +216,8 @@ def from_arrays(
     y : array
     groups : mapping, optional
         For each term of several columns, their names or positions.
+    names : sequence of str, optional
+        For the columns of an array or sparse matrix in memory, in place of x0, x1, ...
     weights, offset, trials, missing, response_kind
         As in `from_formula`.
     """
@@ -201,7 +225,7 @@ def from_arrays(
     _check_options(X, missing, response_kind)
     if is_dask(X):
         return _screened(*reduce_matrix(X, y, groups, given, missing), None)
-    return _screened(*fit_matrix(X, y, groups, given, missing, response_kind), None)
+    return _screened(*fit_matrix(X, y, groups, names, given, missing, response_kind), None)
 
 
 def _check_options(data: Any, missing: str, response_kind: str) -> None:
@@ -234,7 +258,8 @@ def _screened(
         )
     _warn_of_copies(copies, terms)
     y = np.asarray(rows.y)
-    if leaks := giveaways(rows.X, y if rows.trials is None else y / rows.trials):
+    frequencies = as_frequencies(rows.weights, outcome.kind)
+    if leaks := giveaways(rows.X, y if rows.trials is None else y / rows.trials, frequencies):
         reasons = [f"{terms.columns[column]!r} {reason}" for column, reason in leaks.items()]
         warn(
             f"A predictor may give the response {outcome.name!r} away: {_few(reasons)}. If it is "

@@ -11,7 +11,15 @@ import pandas as pd
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.design.blocks import Block, Layout, fill
 from ssvs_pymc.design.expression import Expression
-from ssvs_pymc.design.outcome import Extras, Outcome, named_columns, read_extras, usable_rows
+from ssvs_pymc.design.frequencies import learn_from_repeats
+from ssvs_pymc.design.outcome import (
+    Extras,
+    Outcome,
+    as_frequencies,
+    named_columns,
+    read_extras,
+    usable_rows,
+)
 from ssvs_pymc.design.rows import Gaps, Matrix, Rows, Tally
 from ssvs_pymc.design.syntax import Atom, Parser, Term, single_atom, split
 from ssvs_pymc.design.table import Table, as_column, as_row, is_table, refuse_totals
@@ -104,6 +112,12 @@ def _parse(
         if bare := [name for name in odd if name in right and f"`{name}`" not in right]:
             raise ValueError(f"{error} To name {bare[0]!r}, write `{bare[0]}`.") from None
         raise
+    if parser.squared:
+        name = min(parser.squared).text
+        raise ValueError(
+            f"In a formula, : and * cross terms, so {name}:{name} would be just {name}. For the "
+            f"square, write I({name}**2); otherwise leave the repeat out."
+        )
     if not terms:
         raise ValueError(f"The formula {formula!r} leaves no predictor to choose from.")
     atoms = dict.fromkeys(atom for term in terms for atom in term)
@@ -173,8 +187,11 @@ class Formula:
             plain, extras = plain[keep], {role: values[keep] for role, values in extras.items()}
         return plain, extras, tally
 
-    def layout(self, table: Table, context: Mapping[str, Any]) -> Layout:
-        fitted = {a: Variable.fit(each, table, context) for a, each in self.expressions.items()}
+    def layout(self, table: Table, context: Mapping[str, Any], observations: int) -> Layout:
+        fitted = {
+            atom: Variable.fit(expression, table, context, observations)
+            for atom, expression in self.expressions.items()
+        }
         return Layout(self.terms, self.is_plain, fitted, len(table))
 
     def encoder(self, layout: Layout, names: Sequence[str]) -> FormulaEncoder:
@@ -203,9 +220,15 @@ def fit_formula(
     plain, extras, tally = formula.sift(table, plain, given, labelled=labelled)
     tally.enforce(missing)
 
+    observations = len(table)
+    if (frequencies := as_frequencies(extras.get("weights"), kind)) is not None:
+        observations = int(frequencies.sum())
+        for expression in formula.computed:
+            if expression.may_learn:
+                learn_from_repeats(expression, table, frequencies, context)
     y = single_column(formula.response.fit(table, context), formula.response, table)
     outcome = Outcome.fit(y, kind, given)
-    layout = formula.layout(table, context)
+    layout = formula.layout(table, context, observations)
     X = layout.matrix(plain)
     if layout.drop_aliased(X) is not None:
         del X  # frees the first before the second is built

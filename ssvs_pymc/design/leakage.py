@@ -11,8 +11,8 @@ _LOG_CHANCE = np.log(1e-6)  # that any column of noise would look so
 _SAMPLES = (24, 512, 100_000)
 
 
-def giveaways(X: Matrix, y: Floats) -> dict[int, str]:
-    """The columns that give y away, each with the reason."""
+def giveaways(X: Matrix, y: Floats, frequencies: Floats | None = None) -> dict[int, str]:
+    """The columns that give y away, each with the reason. A row counts `frequencies` times."""
     n, width = X.shape
     suspects = np.arange(width)
     extremes = [y.argmin(), y.argmax()]
@@ -20,12 +20,13 @@ def giveaways(X: Matrix, y: Floats) -> dict[int, str]:
         rows = np.union1d(np.arange(0, n, max(n // size, 1)), extremes)
         rows = rows[np.argsort(y[rows], kind="stable")]
         parts = spans(len(suspects), 16 * BLOCK_CELLS // len(rows))
-        suspicious = [_suspicious(_cells(X, rows, suspects[part]), y[rows]) for part in parts]
+        counts = np.ones(len(rows)) if frequencies is None else frequencies[rows]
+        suspicious = [_suspicious(_cells(X, rows, suspects[p]), y[rows], counts) for p in parts]
         suspects = suspects[np.concatenate(suspicious)]
         if not len(suspects) or len(rows) == n:
             break
     reasons = {
-        int(column): _reason(_cells(X, rows, column[None])[:, 0], y[rows], width)
+        int(column): _reason(_cells(X, rows, column[None])[:, 0], y[rows], counts, width)
         for column in suspects[:1000]
     }
     return {column: reason for column, reason in reasons.items() if reason}
@@ -35,8 +36,10 @@ def _cells(X: Matrix, rows: Ints, columns: Ints) -> Floats:
     return dense(X[np.ix_(rows, columns)] if isinstance(X, np.ndarray) else X[:, columns][rows])
 
 
-def _unexplained(X: Floats, y: Floats) -> Floats:
-    X, y = X - X.mean(axis=0), y - y.mean()
+def _unexplained(X: Floats, y: Floats, counts: Floats) -> Floats:
+    shares = counts / counts.sum()
+    X, y = X - shares @ X, np.sqrt(counts) * (y - shares @ y)
+    X *= np.sqrt(counts)[:, None]
     with np.errstate(all="ignore"):
         return 1 - (y / np.linalg.norm(y) @ X) ** 2 / np.einsum("ij,ij->j", X, X)
 
@@ -51,16 +54,16 @@ def _in_order(X: Floats, y: Floats) -> Bools:
     return monotone & ((low[0] != high[-1]) | (high[0] != low[-1]))
 
 
-def _suspicious(X: Floats, y: Floats) -> Bools:
-    return _in_order(X, y) | (_unexplained(X, y) < 100 * _UNEXPLAINED)
+def _suspicious(X: Floats, y: Floats, counts: Floats) -> Bools:
+    return _in_order(X, y) | (_unexplained(X, y, counts) < 100 * _UNEXPLAINED)
 
 
-def _reason(x: Floats, y: Floats, width: int) -> str | None:
-    ties = np.unique(y, return_counts=True)[1]
-    log_orders = gammaln(len(y) + 1) - gammaln(ties + 1).sum()
+def _reason(x: Floats, y: Floats, counts: Floats, width: int) -> str | None:
+    ties = np.bincount(np.unique(y, return_inverse=True)[1], counts)
+    log_orders = gammaln(counts.sum() + 1) - gammaln(ties + 1).sum()
     # With few rows, or few events, a column of noise could be in the order of y.
     by_chance = np.log(2 * width) - log_orders > _LOG_CHANCE
-    unexplained = _unexplained(x[:, None], y)[0]
+    unexplained = _unexplained(x[:, None], y, counts)[0]
     if unexplained < 1e-14 and (len(ties) >= 6 or not by_chance):
         return "equals it up to shift and scale"
     if by_chance:
@@ -75,7 +78,7 @@ def _reason(x: Floats, y: Floats, width: int) -> str | None:
     # A strong effect can put a few rows in order, but not many, and not along a smooth curve.
     if min(x_values, len(ties)) >= 40 or (fixes_y and len(ties) >= 10 and _is_curve(points)):
         return "is a monotone transform of it"
-    if fixes_y and len(ties) <= len(y) / 4:
+    if fixes_y and len(ties) <= counts.sum() / 4:
         return "separates its values perfectly"
     return None
 

@@ -11,7 +11,15 @@ from scipy import sparse
 from ssvs_pymc.design.aliasing import independent, warn_of_dropped
 from ssvs_pymc.design.outcome import Outcome, named_columns, read_extras, usable_rows
 from ssvs_pymc.design.rows import Gaps, Matrix, Rows, counted
-from ssvs_pymc.design.table import Table, as_column, as_row, column_name, is_table, refuse_totals
+from ssvs_pymc.design.table import (
+    Table,
+    as_column,
+    as_row,
+    column_name,
+    distinct_names,
+    is_table,
+    refuse_totals,
+)
 from ssvs_pymc.design.values import absent, holds_labels
 from ssvs_pymc.messages import unknown_name
 from ssvs_pymc.terms import Terms
@@ -116,6 +124,7 @@ def fit_matrix(
     X: Any,
     y: Any,
     groups: Mapping[Any, Any] | None,
+    labels: Sequence[str] | None,
     given: Mapping[str, Any],
     missing: str,
     kind: str,
@@ -130,7 +139,8 @@ def fit_matrix(
         refuse_totals(X, index)
     else:
         X = as_matrix(X)
-        names, index = default_names(X.shape[1]), pd.RangeIndex(X.shape[0])
+        names = default_names(X.shape[1]) if labels is None else distinct_names(labels)
+        index = pd.RangeIndex(X.shape[0])
     if not names:
         raise ValueError("X has no columns, so there is no predictor to choose from.")
     response = as_column(y, response_name(y), index, labelled=labelled)
@@ -149,7 +159,7 @@ def fit_matrix(
     terms, kept = without_aliased(X, terms)
     outcome = Outcome.fit(response, kind, given)
     rows = outcome.fitted_rows(X if kept is None else X[:, kept], response, extras)
-    return rows, terms, outcome, MatrixEncoder(names, table is not None, kept)
+    return rows, terms, outcome, MatrixEncoder(names, table is not None or labels is not None, kept)
 
 
 def grouped(names: list[str], groups: Mapping[Any, Any] | None, as_given: list[str]) -> Terms:

@@ -1,7 +1,8 @@
 """What each row has besides predictors: the response, a weight, an offset and trials."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ from ssvs_pymc.design.values import as_codes, as_numbers, holds_labels, label_of
 from ssvs_pymc.messages import listed
 
 type Extras = dict[str, Floats]  # whichever of "weights", "offset" and "trials" there are
+
+NEAR_ONE = 1.5  # relative weights average 1 to within this factor
+_CODE = re.compile(r"[(+*/^~]")
 
 
 def named_columns(given: Mapping[str, Any]) -> list[str]:
@@ -31,6 +35,11 @@ def read_extras(
         if isinstance(source, str):
             if table is None:
                 raise ValueError(f"{role}={source!r} names a column, but X has no column names.")
+            if column_name(source) not in table and _CODE.search(source):
+                raise ValueError(
+                    f"There is no column named {source!r}, and {role}= takes no formula code. Add "
+                    "those values to the data as a column and give its name, or pass the values."
+                )
             column = table[column_name(source)]
         else:
             values = np.full(len(index), source) if np.isscalar(source) else source
@@ -66,6 +75,31 @@ def _is_count(values: Floats) -> Bools:
     return (values >= 0) & (values == np.floor(values))
 
 
+def as_frequencies(weights: Floats | None, kind: str) -> Floats | None:
+    """The weights, if each is the number of observations that its row stands for."""
+    return weights if weights is not None and kind != "real" and _is_count(weights).all() else None
+
+
+def refuse_ambiguous_weights(rows: Rows) -> None:
+    """Without a sigma to absorb it, the scale of the weights is the amount of evidence."""
+    if (weights := rows.weights) is None:
+        return
+    whole, mean = _is_count(weights), weights.mean()
+    if not whole.all() and not 1 / NEAR_ONE < mean < NEAR_ONE:
+        raise ValueError(
+            f"The weights are ambiguous: they average {mean:.4g}, not about 1, and are not whole "
+            f"numbers in {located(~whole, rows.index)}. This likelihood counts a row as many "
+            f"times as its weight, so these {len(weights):,} rows would be {weights.sum():,.6g} "
+            "observations. If the weights are counts of rows (frequencies), round them to whole "
+            "numbers. If they are survey or other relative weights, divide them by their mean "
+            "over the fitted rows: w / w.mean()."
+        )
+
+
+def _varies(values: Floats | None) -> bool:
+    return values is not None and bool(np.ptp(values) > 4 * np.spacing(abs(values.max())))
+
+
 @dataclass(frozen=True)
 class Outcome:
     """How the response and its companions were read, so that new rows are read alike.
@@ -97,19 +131,40 @@ class Outcome:
 
     def fitted_rows(self, X: Matrix, response: pd.Series, extras: Extras) -> Rows:
         rows = self.rows(X, response, extras, response.index)
-        y = np.asarray(rows.y)
-        lowest, highest = y.min(), y.max()
-        if rows.trials is not None:
-            constant = highest == 0 or bool((y == rows.trials).all())
-        else:
-            constant = highest - lowest <= 4 * np.spacing(abs(highest))
-        if constant:
-            value = "all successes" if rows.trials is not None and highest else response.iloc[0]
+        if self._is_constant(rows):
+            successes = rows.trials is not None and np.asarray(rows.y).any()
+            value = "all successes" if successes else response.iloc[0]
             raise ValueError(
                 f"The response {self.name!r} is constant ({value} in every row), so there is "
                 "nothing to explain. Check the column, and any filter on the rows."
             )
         return rows
+
+    def _is_constant(self, rows: Rows) -> bool:
+        """Equal values out of different trials, or over different offsets, are not constant."""
+        y = np.asarray(rows.y)
+        if self.kind != "real" and not y.any():
+            return True
+        if self.kind == "binary":
+            return bool((y == (1 if rows.trials is None else rows.trials)).all())
+        return not _varies(y) and not _varies(rows.offset)
+
+    def without_weights(self) -> "Outcome":
+        """For new rows whose weights play no part."""
+        sources = {role: column for role, column in self.sources.items() if role != "weights"}
+        return replace(self, sources=sources)
+
+    def lacking(self, role: str) -> ValueError:
+        """The error for new rows without the fit's weights, offset or trials."""
+        column = self.sources[role]
+        from_column = f"give them the column {column!r}, or " if column else ""
+        message = f"The fit has {role}, so new rows need {role} too: {from_column}pass {role}=."
+        if role == "weights":
+            message += (
+                " A new observation has the variance sigma**2 / weight. Its mean needs no weight: "
+                "use interval='mean' or None in predict, and kind='mean' in predict_draws."
+            )
+        return ValueError(message)
 
     def new_extras(
         self, given: Mapping[str, Any], table: Table | None, gaps: Gaps, *, labelled: bool
@@ -122,10 +177,7 @@ class Outcome:
             if table is not None and column is not None and column in table:
                 given[role] = column
             elif role != "weights":
-                from_column = f"give them the column {column!r}, or " if column else ""
-                raise ValueError(
-                    f"The fit has {role}, so new rows need {role} too: {from_column}pass {role}=."
-                )
+                raise self.lacking(role)
         extras = read_extras(given, table, gaps.index, labelled=labelled)
         gaps.add_vectors({_title(role, given): values for role, values in extras.items()})
         return extras
@@ -133,7 +185,9 @@ class Outcome:
     def rows(self, X: Matrix, response: pd.Series | None, extras: Extras, index: pd.Index) -> Rows:
         weights, offset, trials = map(extras.get, ("weights", "offset", "trials"))
         if weights is not None:
-            _require(weights > 0, "The weights must be positive", weights, index)
+            # A new table of frequencies may have empty cells, and new rows are never dropped.
+            valid = weights > 0 if self.kind == "real" else weights >= 0
+            _require(valid, "The weights must be positive", weights, index)
         if trials is not None:
             _require(_is_count(trials), "The trials must be whole numbers from 0", trials, index)
         y = None if response is None else self._response(response, trials)

@@ -27,7 +27,7 @@ from ssvs_pymc.design.matrix import (
 from ssvs_pymc.design.outcome import Outcome, named_columns
 from ssvs_pymc.design.partitions import Partitions, Result, placed, stacked
 from ssvs_pymc.design.table import Table, column_name
-from ssvs_pymc.design.values import as_numbers, is_numeric
+from ssvs_pymc.design.values import extremes
 from ssvs_pymc.design.variable import labels_in
 from ssvs_pymc.limits import MOST_DENSE_SIDE
 from ssvs_pymc.terms import Terms
@@ -71,10 +71,7 @@ def _on_usable_rows[T](
 def _thinned(names: Sequence[str], step: int, table: Table) -> pd.DataFrame:
     """Every so many rows of some columns, and the rows of their extremes."""
     keep = np.arange(len(table)) % step == 0
-    for name in names:
-        if is_numeric(table[name].dtype):
-            values = as_numbers(table[name])
-            keep[[values.argmin(), values.argmax()]] = True
+    keep[extremes(table[name] for name in names)] = True
     return table.frame.iloc[keep, list(map(table.position, names))].reset_index(drop=True)
 
 
@@ -120,7 +117,8 @@ def _digested(reader: _Reader, encoder: FormulaEncoder, outcome: Outcome, width:
             "columns or, if there are few rows, pass data.compute()."
         )
     digest = reader.fold(partial(_digest, encoder, outcome, reader.given), Digest.merge, width)
-    outcome.fitted_rows(digest.sample.X, pd.Series(digest.sample.y), {})  # refuses a constant
+    if "offset" not in outcome.sources:  # the sample has none; the reduction checks y less it
+        outcome.fitted_rows(digest.sample.X, pd.Series(digest.sample.y), {})  # refuses a constant
     return digest
 
 
@@ -164,7 +162,7 @@ def reduce_formula(
         found = reader.fold(partial(_witnesses, formula), partial(_fewer_witnesses, formula))
         witnesses = Table(found)
     with placed("a sample of the rows"):
-        layout = formula.layout(witnesses, context)
+        layout = formula.layout(witnesses, context, len(witnesses))
 
     encoder = formula.encoder(layout, head.names)
     digest = _digested(reader, encoder, outcome, len(layout.terms.columns))
@@ -187,7 +185,7 @@ def reduce_matrix(
     outcome = Outcome.fit(pd.Series(name=name), "real", given)
 
     formula = Formula.of_columns(response, names)
-    encoder = formula.encoder(formula.layout(head, {}), names)
+    encoder = formula.encoder(formula.layout(head, {}, len(head)), names)
     digest = _digested(_Reader(partitions, formula, by_name, missing), encoder, outcome, len(names))
     terms, kept = without_aliased(digest.stand_ins(), terms)
     return digest.take(kept), terms, outcome, MatrixEncoder(names, partitions.named, kept)

@@ -35,10 +35,12 @@ def placed(where: str) -> Iterator[None]:
 
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """One table, whose categoricals hold the levels of all."""
-    from dask.dataframe.dispatch import concat
+    """One table, whose categoricals hold the levels of all.
 
-    return concat(list(frames), uniform=True)
+    Where each partition found its own levels, they are sorted, as pandas sorts those that it finds.
+    """
+    categorical = frames[0].select_dtypes("category").columns
+    return pd.concat(frames).astype(dict.fromkeys(categorical, "category"))
 
 
 @dataclass(frozen=True)

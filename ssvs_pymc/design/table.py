@@ -24,6 +24,18 @@ def column_name(label: object) -> str:
     return str(label).strip()
 
 
+def _named_twice(name: str) -> ValueError:
+    return ValueError(f"Several columns are named {name!r}. Rename or drop all but one.")
+
+
+def distinct_names(labels: Sequence[object]) -> list[str]:
+    names = [column_name(label) for label in labels]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise _named_twice(name)
+    return names
+
+
 def as_row(series: pd.Series) -> pd.DataFrame:
     index = [0 if series.name is None else series.name]
     return pd.DataFrame([series.tolist()], index=index, columns=series.index)
@@ -55,19 +67,14 @@ class Table:
     def __getitem__(self, name: str) -> pd.Series:
         if name in self._added:
             return self._added[name]
-        column = self.frame.iloc[:, self.position(name)].rename(name)
-        if hasattr(getattr(column.dtype, "pyarrow_dtype", None), "index_type"):  # a dictionary
-            return pd.Series(
-                column.array.__arrow_array__().to_pandas().array, self.index, name=name
-            )
-        return column
+        return _dictionary_as_categorical(self.frame.iloc[:, self.position(name)].rename(name))
 
     def add(self, name: str, values: pd.Series) -> None:
         self._added[name] = values.rename(name)
 
     def position(self, name: str) -> int:
         if name in self._repeated:
-            raise ValueError(f"Several columns are named {name!r}. Rename or drop all but one.")
+            raise _named_twice(name)
         if name not in self._positions:
             raise self.unknown(name)
         return self._positions[name]
@@ -212,9 +219,30 @@ def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
     return pd.DataFrame(dict(data))
 
 
+def _is_dictionary(arrow_type: Any) -> bool:
+    return hasattr(arrow_type, "index_type")
+
+
+def _dictionary_as_categorical(column: pd.Series) -> pd.Series:
+    if not _is_dictionary(getattr(column.dtype, "pyarrow_dtype", None)):
+        return column
+    values = column.array.__arrow_array__().to_pandas().array
+    return pd.Series(values, column.index, name=column.name)
+
+
+def _from_dictionary(array: Any) -> pd.Categorical:
+    """Unless it is declared ordered, an Arrow dictionary lists its levels as the rows met them."""
+    values = array.to_pandas().array
+    return values if values.ordered else values.reorder_categories(values.categories.sort_values())
+
+
 def _from_narwhals(column: nw.Series[Any]) -> Any:
+    if _is_dictionary(getattr(column.to_native(), "type", None)):
+        return _from_dictionary(column.to_native())
+    if column.dtype in (nw.Int128, nw.UInt128):  # NumPy has no such integers
+        return column.cast(nw.Float64).to_numpy()
     if isinstance(column.dtype, nw.Enum):
-        return pd.Categorical(column.to_numpy(), categories=column.dtype.categories)
+        return pd.Categorical(column.to_numpy(), column.dtype.categories, ordered=True)
     if column.dtype == nw.Categorical:  # its own order of levels is that of the rows
         return pd.Categorical(column.cast(nw.String).to_numpy())
     return column.to_list() if column.dtype.is_nested() else column.to_numpy()
@@ -228,6 +256,8 @@ def as_column(values: Any, name: str, index: pd.Index, *, labelled: bool) -> pd.
         native = nw.from_native(values, series_only=True, pass_through=True)
         if isinstance(native, nw.Series):
             values = _from_narwhals(native)
+        elif _is_dictionary(getattr(values, "type", None)):
+            values = _from_dictionary(values)
         elif np.ma.isMaskedArray(values):
             values = np.ma.filled(values.astype(float), np.nan)
         else:
@@ -247,4 +277,4 @@ def as_column(values: Any, name: str, index: pd.Index, *, labelled: bool) -> pd.
             "match. Align them with reindex(), or pass .to_numpy() to match by position."
         )
     bare = values.array if isinstance(values, pd.Series) else values
-    return pd.Series(bare, index=index, name=name, copy=False)
+    return _dictionary_as_categorical(pd.Series(bare, index=index, name=name, copy=False))

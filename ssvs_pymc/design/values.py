@@ -3,7 +3,7 @@
 import datetime
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -128,6 +128,12 @@ def as_numbers(column: pd.Series, otherwise: str = "") -> Floats:
     return np.array([*numbers, np.nan])[codes]
 
 
+def extremes(columns: Iterable[pd.Series]) -> Ints:
+    """The rows of each numeric column's least and greatest value."""
+    numeric = (as_numbers(column) for column in columns if is_numeric(column.dtype))
+    return np.array([(own.argmin(), own.argmax()) for own in numeric], dtype=np.int64).ravel()
+
+
 def _cause(value: object, name: object) -> str:
     text = label_of(value)
     if _is_date(value):
@@ -185,11 +191,11 @@ def levels_of(column: pd.Series) -> list[str]:
     return sorted(labels, key=lambda label: (label.casefold(), label))
 
 
-def check_undeclared_factor(column: pd.Series, levels: Sequence[str]) -> None:
-    """Refuse text that the user is unlikely to want as a factor."""
+def check_undeclared_factor(column: pd.Series, levels: Sequence[str], rows: int) -> None:
+    """Refuse text that the user is unlikely to want as a factor of so many rows."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return
-    count, rows, factor = len(levels), len(column), _wrapped(column.name)
+    count, factor = len(levels), _wrapped(column.name)
     if count > min(MAX_TEXT_LEVELS, max(_FEW_LEVELS, rows / 2)) or count == rows > 2:
         raise ValueError(
             f"Column {column.name!r} has {count:,} different labels in {rows:,} rows "

@@ -49,9 +49,9 @@ class Variable:
 
     @classmethod
     def fit(
-        cls, expression: Expression, table: Table, context: Mapping[str, Any]
+        cls, expression: Expression, table: Table, context: Mapping[str, Any], observations: int
     ) -> tuple["Variable", np.ndarray]:
-        """The variable, and its data on the fitted rows."""
+        """The variable, and its data on the fitted rows, which stand for so many observations."""
         name, values = expression.name, expression.fit(table, context)
         if (basis := _basis(values, expression, table)) is not None:
             names = [f"{name}[{field}]" for field in basis[0]]
@@ -61,7 +61,7 @@ class Variable:
             levels = _declared_levels(column, values.levels)
         elif holds_labels(column):
             levels = levels_of(column)
-            check_undeclared_factor(column, levels)
+            check_undeclared_factor(column, levels, observations)
         else:
             return cls(expression, [name]), as_predictor(column)[:, None]
         if len(levels) > MAX_LEVELS:

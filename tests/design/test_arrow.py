@@ -2,6 +2,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -61,3 +62,43 @@ def test_decimals_and_dictionaries(mixed):
 def test_dates_and_lists_are_refused(mixed, values, message):
     with pytest.raises(ValueError, match=message):
         from_formula("y ~ .", as_arrow(mixed.assign(odd=values)))
+
+
+@pytest.mark.parametrize("wide", [pl.Int128, pl.UInt128])
+def test_128_bit_integers_are_numbers(mixed, wide):
+    table = pl.from_pandas(mixed).with_columns(pl.col("count").cast(wide))
+    for formula in ("y ~ a", "y ~ .", "y ~ C(count)"):
+        found, expected = from_formula(formula, table), from_formula(formula, mixed)
+        assert found.terms.columns == expected.terms.columns
+        np.testing.assert_array_equal(found.rows.X, expected.rows.X)
+
+
+def as_enum(table):
+    return pl.from_pandas(table).with_columns(pl.col("g").cast(pl.Enum(table.g.cat.categories)))
+
+
+@pytest.mark.parametrize("convert", [pa.Table.from_pandas, as_enum])
+@pytest.mark.parametrize("formula", ["y ~ g", "y ~ I(g > 'red')"])
+def test_ordered_levels_keep_their_order(mixed, convert, formula):
+    mixed["g"] = pd.Categorical(mixed.g, ["red", "green", "blue"], ordered=True)
+    found, expected = from_formula(formula, convert(mixed)), from_formula(formula, mixed)
+    assert found.terms.columns == expected.terms.columns
+    np.testing.assert_array_equal(found.rows.X, expected.rows.X)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda array: array,
+        lambda array: pa.chunked_array([array]),
+        lambda array: pd.Series(pd.arrays.ArrowExtensionArray(array)),
+    ],
+)
+def test_an_ordered_dictionary_as_response_keeps_its_success(mixed, convert):
+    y = pa.array(pd.Categorical(["ill", "well"] * 30, ["well", "ill"], ordered=True))
+    assert from_arrays(mixed[["a"]], convert(y), response_kind="binary").labels == ("well", "ill")
+
+
+def test_an_unordered_dictionary_is_sorted_by_value(mixed):
+    table = pa.table({"y": mixed.y, "k": pa.array([10, 2, 1] * 20).dictionary_encode()})
+    assert from_formula("y ~ k", table).terms.columns == ("k[T.2]", "k[T.10]")

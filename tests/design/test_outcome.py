@@ -78,3 +78,17 @@ def test_rows_of_zero_weight_are_dropped_with_their_levels(table):
         design = from_formula("y ~ g", table, weights=table.g != "blue")
     assert design.terms.columns == ("g[T.red]",)
     assert_array_equal(design.rows.y, table.y[table.g != "blue"])
+
+
+@pytest.mark.parametrize("kind", ["count", "real"])
+def test_an_equal_response_over_varying_offsets_is_not_constant(table, kind):
+    design = from_formula("y ~ a", table.assign(y=3), offset="b", response_kind=kind)
+    assert_array_equal(design.rows.y, [3] * 60)
+    with pytest.raises(ValueError, match="constant"):
+        from_formula("y ~ a", table.assign(y=3), offset=2.0, response_kind=kind)
+
+
+@pytest.mark.parametrize(("value", "kind"), [(0, "count"), (0, "binary"), (1, "binary")])
+def test_no_offset_saves_a_response_at_its_bound(table, value, kind):
+    with pytest.raises(ValueError, match="constant"):
+        from_formula("y ~ a", table.assign(y=value), offset="b", response_kind=kind)

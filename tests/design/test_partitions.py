@@ -121,8 +121,9 @@ def test_any_partitioning_drops_the_same_rows(cuts, gap):
 
 
 def test_categories_that_differ_between_partitions():
-    frame = dd.from_pandas(sorted_table(), npartitions=5).astype({"g": "category", "k": "category"})
-    compare("y ~ g + k", frame.compute(), frame)
+    kinds = {"g": "category", "k": pd.CategoricalDtype(ordered=True)}
+    frame = dd.from_pandas(sorted_table(), npartitions=5).astype(kinds)
+    compare("y ~ g + k", sorted_table().astype(kinds), frame)
 
 
 def test_weights_as_a_series_or_a_number():
@@ -225,3 +226,19 @@ def test_numeric_columns_are_read_once():
 
     from_formula("np.log(y) ~ a + b", dd.from_map(read, range(3), meta=table[:0]))
     assert sorted(reads) == [0, 0, 1, 2]  # the first also for its head
+
+
+@pytest.mark.parametrize("levels", [["w", "v", "u"], [10, 2, 1]])
+def test_unknown_categories_are_sorted_as_in_pandas(rng, levels):
+    table = pd.DataFrame({"y": rng.normal(size=90), "g": np.repeat(levels, 30)})
+    frame = dd.from_pandas(table, npartitions=18).astype({"g": "category"})
+    found = from_formula("y ~ g", frame)
+    expected = from_formula("y ~ g", table.astype({"g": "category"}))
+    assert found.terms.columns == expected.terms.columns
+    np.testing.assert_allclose(found.scatter.mean, expected.scatter.mean)
+
+
+def test_an_equal_response_over_varying_offsets_is_not_constant(rng):
+    table = pd.DataFrame({"y": 3.0, "a": rng.normal(size=90), "shift": rng.normal(size=90)})
+    found = from_formula("y ~ a", dd.from_pandas(table, npartitions=3), offset="shift")
+    assert found.scatter.mean[-1] == pytest.approx(3 - table["shift"].mean())
