@@ -1,20 +1,32 @@
 """A scikit-learn regressor. It needs the extra: `pip install ".[sklearn]"`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs  # type: ignore[import-untyped]
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.design import from_arrays
+from ssvs_pymc.design.matrix import default_names
+from ssvs_pymc.design.table import distinct_names
+from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.priors.models import ModelPrior
 from ssvs_pymc.priors.normal import CoefficientPrior
 from ssvs_pymc.regression import Regression
 
 _INPUT = {"accept_sparse": "csc", "dtype": [np.float64, np.float32]}
+
+
+def _renamed(columns: Any, names: Mapping[Any, str]) -> Any:
+    if columns is None or isinstance(columns, slice):
+        return columns
+    return [names.get(label, label) for label in ([columns] if np.isscalar(columns) else columns)]
 
 
 class SSVSRegressor(RegressorMixin, SelectorMixin, BaseEstimator):
@@ -25,7 +37,7 @@ class SSVSRegressor(RegressorMixin, SelectorMixin, BaseEstimator):
     prior, model_prior, always, groups, likelihood : as in `Regression.from_arrays`.
     draws, chains : as in `Regression.sample`.
     fdr : `transform` keeps the terms selected at this false discovery rate; None, the median model.
-    n_jobs : threads; None is 1 and -1 is all.
+    n_jobs : threads; as in joblib, None is 1, -1 is all, and -2 is all but one.
     random_state : an int, a `RandomState` or None.
 
     Attributes
@@ -59,23 +71,38 @@ class SSVSRegressor(RegressorMixin, SelectorMixin, BaseEstimator):
             return X
         return pd.DataFrame(X, columns=self.feature_names_in_, copy=False)
 
+    def _choices(self, X: Any) -> tuple[Any, Any]:
+        """`always` and `groups`. scikit-learn calls a frame's numbered columns x0, x1, ..."""
+        always, groups = self.always, self.groups
+        if not isinstance(X, pd.DataFrame) or hasattr(self, "feature_names_in_"):
+            return always, groups
+        names = dict(zip(X.columns, default_names(X.shape[1]), strict=True))
+        if isinstance(groups, Mapping):
+            groups = {group: _renamed(members, names) for group, members in groups.items()}
+        return _renamed(always, names), groups
+
     def fit(self, X: Any, y: Any) -> "SSVSRegressor":
+        given = X
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=3, **_INPUT)
-        names = ("prior", "model_prior", "always", "groups", "likelihood")
-        regression = Regression.from_arrays(
-            self._named(X), y, **{n: getattr(self, n) for n in names}
+        always, groups = self._choices(given)
+        labels = getattr(self, "feature_names_in_", None)
+        names = default_names(X.shape[1]) if labels is None else distinct_names(labels)
+        kind = likelihood_named(self.likelihood).response_kind
+        design = from_arrays(self._named(X), y, groups=groups, names=labels, response_kind=kind)
+        regression = Regression._of_design(
+            design, self.likelihood, self.prior, self.model_prior, always, "strong"
         )
         self.fit_ = regression.sample(
             self.draws,
             chains=self.chains,
-            cores=None if self.n_jobs == -1 else self.n_jobs or 1,
+            cores=effective_n_jobs(self.n_jobs),
             random_seed=check_random_state(self.random_state).randint(2**31),
             progressbar=False,
         )
-        terms, posterior = regression.design.terms, self.fit_.idata["posterior"]
-        # A column that repeats others in its group is not in the design, and stays at 0.
-        inputs = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
-        self._columns = pd.Index(inputs).get_indexer(terms.columns)
+        terms, posterior = design.terms, self.fit_.idata["posterior"]
+        # A saved index, or a column that repeats others in its group, is not fitted and stays at 0.
+        position = {name: column for column, name in enumerate(names)}
+        self._columns = [position[name] for name in terms.columns]
         self.coef_, self.pip_ = np.zeros((2, X.shape[1]))
         self.coef_[self._columns] = self.fit_.stored.coefficients.mean(axis=0)
         self.pip_[self._columns] = self.fit_.models.pip[terms.term_of_column]

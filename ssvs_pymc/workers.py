@@ -33,7 +33,10 @@ class Progress(tqdm):
 
 
 def core_count(cores: int | None) -> int:
-    return (os.cpu_count() or 1) if cores is None else whole_number("cores", cores, 1)
+    """By default, the cores that this process is allowed to run on."""
+    if cores is not None:
+        return whole_number("cores", cores, 1)
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @cache
