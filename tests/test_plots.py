@@ -48,6 +48,14 @@ def wide():
     return ssvs.Fit.from_gamma(gamma, ssvs.BetaBinomial(1, 5000))
 
 
+@pytest.fixture(scope="module")
+def labelled():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 4))
+    y = np.where(X[:, 0] + rng.logistic(size=120) > 0, "cheap", "over $5^^ to $9")
+    return ssvs.Regression.from_arrays(X, y, likelihood="logistic").sample(**QUIET)
+
+
 def rows_of(plot):
     return [label.get_text() for label in plot.get_viz("plot").get_yticklabels()]
 
@@ -185,3 +193,12 @@ def test_plots_use_the_given_axes_and_the_current_style(fit):
 def test_importing_the_package_leaves_the_plotting_libraries_alone():
     code = "import sys, ssvs_pymc; print({'matplotlib', 'arviz_plots'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("name", [*OF_INDICATORS, "coefficients", "prior", "families"])
+def test_every_plot_names_the_success_as_plain_text(labelled, name):
+    families = [{"in": ssvs.has("x0"), "out": ~ssvs.has("x0")}] if name == "families" else []
+    plot = getattr(labelled, f"plot_{name}")(*families)
+    assert_whole(plot)
+    texts = [text.get_text() for text in plot.get_viz("figure").findobj(plt.Text)]
+    assert any(text.endswith("Success: y = 'over $5^^ to $9'") for text in texts)

@@ -14,16 +14,20 @@ import xarray as xr
 from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.checks import whole_number
 from ssvs_pymc.messages import unknown_name
+from ssvs_pymc.report import success_notes
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
     from matplotlib.axes import Axes
+
+    from ssvs_pymc.regression import Regression
 
 type Names = str | Iterable[str] | None
 type Size = tuple[float, float] | None
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # for the user's own text
 LONGEST_LABEL = 36
+LONGEST_NOTE = 50
 ERROR_BARS = 2  # Monte Carlo errors either side
 ERROR_LABEL = f"±{ERROR_BARS} Monte Carlo errors"
 
@@ -75,11 +79,14 @@ def first(chosen: Ints, max_terms: int) -> Ints:
     return chosen[: whole_number("max_terms", max_terms, 1)]
 
 
+def _shortened(line: str, longest: int) -> str:
+    half = longest // 2
+    return line if len(line) <= longest else f"{line[: half - 1]}…{line[-half:]}"
+
+
 def labels(names: Iterable[object]) -> list[str]:
     """One line each. Long names lose their middle, and are numbered if that makes them alike."""
-    half = LONGEST_LABEL // 2
-    lines = [" ".join(str(name).split()) for name in names]
-    short = [s if len(s) <= LONGEST_LABEL else f"{s[: half - 1]}…{s[-half:]}" for s in lines]
+    short = [_shortened(" ".join(str(name).split()), LONGEST_LABEL) for name in names]
     counts = Counter(short)
     return [s if counts[s] == 1 else f"{s} ({place})" for place, s in enumerate(short, 1)]
 
@@ -185,6 +192,17 @@ def legend(ax: "Axes", *handles: Any, columns: int = 4, whole_figure: bool = Fal
         ax.legend(
             loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0.1, borderpad=0.2, **style
         )
+
+
+def name_success(ax: "Axes", regression: "Regression | None", whole_figure: bool = False) -> None:
+    """For a response of two labels, a line under the x label."""
+    for note in success_notes(regression):
+        note = _shortened(note, LONGEST_NOTE)
+        if whole_figure:
+            text = f"{ax.figure.get_supxlabel()}\n{note}".strip()
+            ax.figure.supxlabel(text, fontsize=setting("axes.labelsize"), **PLAIN)
+        else:
+            ax.set_xlabel(f"{ax.get_xlabel()}\n{note}", **PLAIN)
 
 
 def collection(*panels: "Axes") -> "PlotCollection":

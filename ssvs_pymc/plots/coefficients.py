@@ -21,8 +21,9 @@ FULL_AREA = 90.0  # in square points
 
 def _predictor_sds(fit: "Fit", columns: Ints) -> Floats:
     assert fit.regression is not None
-    scatter = fit.regression.design.scatter
-    spare_weight = scatter.total_weight * (1 - 1 / scatter.count)
+    design = fit.regression.design
+    scatter = design.scatter
+    spare_weight = scatter.total_weight * (1 - 1 / design.observations)
     return np.linalg.norm(scatter.factor[:, columns], axis=0) / np.sqrt(spare_weight)
 
 
@@ -86,4 +87,5 @@ def plot_coefficients(
     label = "Coefficient" + " per sd of the predictor" * standardize
     canvas.label_x(ax, label, len(columns), int(terms.widths[chosen].sum()), "coefficients")
     ax.locator_params(axis="x", nbins=6)
+    canvas.name_success(ax, fit.regression)
     return canvas.collection(ax)

@@ -87,6 +87,7 @@ def plot_inclusion(
         canvas.label_x(ax, PIP_LABEL, len(shown), len(chosen))
     else:
         raise unknown_name("kind", kind, ["bars", "manhattan"])
+    canvas.name_success(ax, fit.regression)
     return canvas.collection(ax)
 
 
@@ -125,4 +126,5 @@ def plot_running_inclusion(
     panels[0].set_xlim(0, length)
     panels[0].locator_params(axis="x", nbins=3)
     canvas.legend(panels[0], columns=5 if len(panels) > 2 else 3, whole_figure=True)
+    canvas.name_success(panels[0], fit.regression, whole_figure=True)
     return canvas.collection(*panels)

@@ -83,6 +83,7 @@ def plot_models(
     ax.locator_params(axis="x", nbins=6)
     ax.spines["left"].set_visible(False)
     ax.grid(False)
+    canvas.name_success(ax, fit.regression)
     return canvas.collection(ax)
 
 
@@ -107,6 +108,7 @@ def plot_model_size(
     ax.set(xlabel="Number of terms in the model", ylabel="Probability", ylim=(0, None))
     ax.margins(x=0.01)
     canvas.legend(ax, *keys)
+    canvas.name_success(ax, fit.regression)
     return canvas.collection(ax)
 
 
@@ -166,6 +168,7 @@ def plot_jointness(
     canvas.label_x(
         ax, f"Correlation of the indicators{note}", len(shown), int(fit.space.free.sum())
     )
+    canvas.name_success(ax, fit.regression)
     return canvas.collection(ax)
 
 
@@ -211,4 +214,5 @@ def plot_families(
     for panel in (left, right):
         canvas.label_rows(panel, texts)
     left.tick_params(axis="y", pad=7)
+    canvas.name_success(left, fit.regression, whole_figure=True)
     return canvas.collection(left, right)

@@ -48,9 +48,11 @@ def plot_sensitivity(
 
     from ssvs_pymc.sensitivity import Sensitivity
 
-    result = source
-    if not isinstance(result, Sensitivity):
-        result = _regression_of(source).sensitivity(random_seed=0)
+    if isinstance(source, Sensitivity):
+        regression, result = None, source
+    else:
+        regression = _regression_of(source)
+        result = regression.sensitivity(random_seed=0)
     table = result.summary()
     order = canvas.descending(table["highest"].to_numpy())
     chosen = canvas.choose(tuple(table.index), order, var_names, filter_vars)
@@ -78,6 +80,7 @@ def plot_sensitivity(
     canvas.label_rows(ax, texts)
     canvas.right_column(ax, table["verdict"])
     canvas.label_x(ax, f"{PIP_LABEL}, {len(result.pip):,} priors", len(table), len(chosen))
+    canvas.name_success(ax, regression)
     return canvas.collection(ax)
 
 
@@ -141,4 +144,5 @@ def plot_prior(
         _densities(panel, scales.loc[name].get("tau", 0.0), scales.loc[name, "slab"], *own)
         keys |= {key.get_label(): key for key in panel.get_legend_handles_labels()[0]}
     canvas.legend(panels[0], *keys.values(), columns=5 if len(panels) > 4 else 3, whole_figure=True)
+    canvas.name_success(panels[0], regression, whole_figure=True)
     return canvas.collection(*panels)
