@@ -12,13 +12,17 @@ import numba
 import numpy as np
 from numba.core import event
 
+from ssvs_pymc.kernels.cache import cache_for
+
 _SHARED = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}, "_nrt": False}
 _UNWRAPPED = {**_SHARED, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def entry[F: Callable[..., Any]](function: F) -> F:
     """A kernel that Python calls: cached on disk, and run without the GIL."""
-    return numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_SHARED)(function)
+    kernel = numba.njit(nogil=True, no_cfunc_wrapper=True, **_SHARED)(function)
+    kernel._cache = cache_for(function)
+    return kernel
 
 
 def inner[F: Callable[..., Any]](function: F) -> F:
@@ -43,13 +47,16 @@ class _CompileNotice(event.Listener):
     given = False
 
     def on_start(self, compilation: event.Event) -> None:
-        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        kernel = compilation.data["dispatcher"]
+        module = kernel.py_func.__module__ or ""
         if module.startswith(__package__) and not self.given:
             self.given = True
-            print(
-                "ssvs_pymc: compiling for this machine, up to 15 s. Later runs reuse the result.",
-                file=sys.stderr,
+            later = (
+                "Later runs reuse the result."
+                if kernel.stats.cache_path
+                else "To keep the result, set NUMBA_CACHE_DIR to a folder that can be written."
             )
+            print(f"ssvs_pymc: compiling for this machine, up to 15 s. {later}", file=sys.stderr)
 
     def on_end(self, compilation: event.Event) -> None:
         pass
