@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import pymc as pm
+from arviz_base import rc_context
 from pymc.exceptions import SamplingError
 from tqdm.auto import tqdm
 
@@ -19,7 +20,7 @@ from ssvs_pymc.messages import SamplingWarning, unknown_name
 from ssvs_pymc.nuts.convergence import Convergence
 from ssvs_pymc.nuts.model import require_dense
 from ssvs_pymc.nuts.priors import VARIANTS
-from ssvs_pymc.nuts.sampling import sample_nuts
+from ssvs_pymc.nuts.sampling import ARVIZ_LAYOUT, sample_nuts
 
 if TYPE_CHECKING:
     from ssvs_pymc.regression import Regression, Seed
@@ -66,7 +67,7 @@ def _binary_gibbs(regression: "Regression", draws: int, **settings: Any) -> Run:
 
 def _stock(regression: "Regression", draws: int, **settings: Any) -> Fit:
     require_dense(regression)
-    with regression.model as model:
+    with regression.model as model, rc_context(ARVIZ_LAYOUT):
         gamma, *others = model.free_RVs
         step = [pm.BinaryGibbsMetropolis([gamma]), pm.NUTS(others)]
         idata = pm.sample(

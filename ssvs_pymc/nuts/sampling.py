@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pymc as pm
+import pytensor
+from arviz_base import rc_context
 
 from ssvs_pymc.checks import whole_number
 from ssvs_pymc.fit import Fit
@@ -17,6 +19,9 @@ from ssvs_pymc.trees import to_tree
 
 if TYPE_CHECKING:
     from ssvs_pymc.regression import Regression, Seed
+
+# How every fit labels its draws, whatever the user has set for ArviZ.
+ARVIZ_LAYOUT = {"data.index_origin": 0, "data.sample_dims": ("chain", "draw")}
 
 
 def sample_nuts(
@@ -41,7 +46,7 @@ def sample_nuts(
         take the expected number of terms from the model prior.
     draws, tune, chains, cores, random_seed : as in `pm.sample`, which uses nutpie if it is there.
     target_accept : by default 0.9 for "marginal", and 0.95 for the others.
-    **options : go to `pm.sample`, such as ``nuts_sampler="pymc"``.
+    **options : go to `pm.sample`, such as ``nuts_sampler="pymc"`` or ``nuts={...}``.
 
     Returns
     -------
@@ -52,19 +57,26 @@ def sample_nuts(
         raise unknown_name("NUTS variant", variant, list(VARIANTS))
     draws, chains = whole_number("draws", draws, 1), whole_number("chains", chains, 1)
     design, rng = regression.design, np.random.default_rng(random_seed)
-    continuous = ContinuousModel(regression, VARIANTS[variant])
-    require_room_for_draws(chains * draws * len(design.terms.columns))
-    sampled = pm.sample(
-        draws,
-        tune=None if tune is None else whole_number("tune", tune, 0),
-        chains=chains,
-        cores=None if cores is None else whole_number("cores", cores, 1),
-        random_seed=rng,
-        target_accept=VARIANTS[variant].target_accept if target_accept is None else target_accept,
-        model=continuous.model,
-        var_names=continuous.recorded,
-        **{"quiet": not progressbar, "compute_convergence_checks": False} | options,
-    )
+    key = "nuts_sampler_kwargs" if options.get("nuts_sampler_kwargs") is not None else "nuts"
+    options[key] = dict(options.get(key) or {})  # a copy, since PyMC writes to it
+    if target_accept is None:
+        options[key].setdefault("target_accept", VARIANTS[variant].target_accept)
+    else:
+        options["target_accept"] = target_accept
+    # Single precision would lose a narrow spike, and the likelihood of many rows.
+    with pytensor.config.change_flags(floatX="float64"), rc_context(ARVIZ_LAYOUT):
+        continuous = ContinuousModel(regression, VARIANTS[variant])
+        require_room_for_draws(chains * draws * len(design.terms.columns))
+        sampled = pm.sample(
+            draws,
+            tune=None if tune is None else whole_number("tune", tune, 0),
+            chains=chains,
+            cores=None if cores is None else whole_number("cores", cores, 1),
+            random_seed=rng,
+            model=continuous.model,
+            var_names=continuous.recorded,
+            **{"quiet": not progressbar, "compute_convergence_checks": False} | options,
+        )
     named = continuous.draws(sampled["posterior"], rng)
     idata = to_tree(named, design.terms, design.y)
     own = idata["sample_stats"].data_vars if "sample_stats" in idata else {}
