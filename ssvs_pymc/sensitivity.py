@@ -15,11 +15,9 @@ from ssvs_pymc.checks import check_numbers
 from ssvs_pymc.diagnostics import diagnose
 from ssvs_pymc.messages import SamplingWarning, listed, warn
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial, ModelPrior
-from ssvs_pymc.priors.normal import CoefficientPrior
 from ssvs_pymc.priors.scales import Scales
-from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.priors.settled import Layout, Settled
 from ssvs_pymc.priors.zellner import ZellnerSlab
-from ssvs_pymc.reduction import Reduction
 from ssvs_pymc.workers import Progress
 
 if TYPE_CHECKING:
@@ -33,30 +31,22 @@ MOST_SETTINGS = 1000
 SHOWN_TERMS = 15
 
 
-@dataclass(frozen=True, repr=False)
-class Settled(CoefficientPrior):
-    """A prior whose values are fixed already."""
-
-    values: Scales | ZellnerSlab
-
-    def resolve(self, reduction: Reduction, space: ModelSpace) -> Scales | ZellnerSlab:
-        return self.values
-
-
-def _rescaled(prior: Scales | ZellnerSlab, spike: float, slab: float) -> Settled | None:
+def _rescaled(
+    prior: Scales | ZellnerSlab, spike: float, slab: float
+) -> Scales | ZellnerSlab | None:
     """With these multiples of the sds; None if they bring the slab down to the spike."""
     if isinstance(prior, Scales):
         scaled = replace(prior, spike=spike * prior.spike, slab=slab * prior.slab)
         closes = slab < spike and (scaled.slab < LEAST_C * scaled.spike).any()
-        return None if closes else Settled(scaled)
+        return None if closes else scaled
     growth = slab**2  # of g
     if (prior.stretch != 1).any():
-        return Settled(replace(prior, stretch=1 + growth * (prior.stretch - 1).clip(0)))
+        return replace(prior, stretch=1 + growth * (prior.stretch - 1).clip(0))
     hyperprior = prior.hyperprior.copy()
     if len(hyperprior):
         hyperprior[2:4] *= growth
         hyperprior[4] -= hyperprior[0] * math.log(growth)
-    return Settled(replace(prior, t=growth * prior.t, hyperprior=hyperprior))
+    return replace(prior, t=growth * prior.t, hyperprior=hyperprior)
 
 
 def _factors(name: str, given: Any) -> list[float]:
@@ -68,7 +58,7 @@ def _usual_model_priors(regression: "Regression") -> list[ModelPrior]:
     """Common choices on both sides of the default. They keep the user's `max_size`."""
     most = vars(regression.model_prior).get("max_size")
     count = int(regression.posterior.space.counted.sum())
-    if count > MANY_TERMS or 2 * count > regression.design.count:
+    if count > MANY_TERMS or 2 * count > regression.posterior.reduction.scatter.count:
         shares = (min(size / count, 0.5) for size in (2, 10))
         return [Bernoulli(float(f"{share:.2g}"), max_size=most) for share in shares]
     usual = BetaBinomial(1, 1), Bernoulli(0.5), Bernoulli(0.2)
@@ -197,8 +187,9 @@ def sensitivity(
     if model_priors is None:
         model_priors = _usual_model_priors(regression)
     others = model_priors if isinstance(model_priors, Iterable) else [model_priors]
+    settled = Settled(prior, Layout.of(regression.posterior.reduction), repr(regression.prior))
     named: dict[str, Regression] = {}
-    for own in [regression, *(regression.with_priors(Settled(prior), one) for one in others)]:
+    for own in [regression, *(regression.with_priors(settled, one) for one in others)]:
         if all(own.model_prior != known.model_prior for known in named.values()):
             name = repr(own.model_prior)  # long lists of probabilities print alike
             named[f"{name} #{len(named)}" if name in named else name] = own
@@ -210,8 +201,12 @@ def sensitivity(
             f"The grid has {len(pairs) * len(named):,} settings, and the limit is "
             f"{MOST_SETTINGS:,}. Give fewer values of spike, slab or model_priors."
         )
-    priors = {pair: _rescaled(prior, *pair) for pair in pairs}
-    grid = [(*pair, name) for name in named for pair in pairs if priors[pair]]
+    priors = {
+        pair: replace(settled, values=values)
+        for pair in pairs
+        if (values := _rescaled(prior, *pair))
+    }
+    grid = [(*pair, name) for name in named for pair in priors]
     rng, results = np.random.default_rng(random_seed), []
     troubled: dict[str, None] = {}
     with Progress("Refitting", len(grid), progressbar) as progress:
@@ -233,4 +228,4 @@ def sensitivity(
         pd.DataFrame(np.array(values)[:, selectable], settings, terms)
         for values in zip(*results, strict=True)
     )
-    return Sensitivity(pip, mcse, tuple(pair for pair in pairs if not priors[pair]))
+    return Sensitivity(pip, mcse, tuple(pair for pair in pairs if pair not in priors))

@@ -5,10 +5,8 @@ The file holds numbers and JSON, and nothing that is read from it is ever run.
 
 import json
 import os
-import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from pathlib import Path
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -16,23 +14,26 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
+from ssvs_pymc import netcdf
 from ssvs_pymc.design import Design, Rows
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.gaussian import GaussianPosterior
 from ssvs_pymc.gaussian.exact import Exact
+from ssvs_pymc.nuts import ShrinkageFit
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
-from ssvs_pymc.priors.normal import CoefficientPrior
 from ssvs_pymc.priors.scales import Scales
+from ssvs_pymc.priors.settled import Layout, Settled
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
-from ssvs_pymc.reduction import Reduction
 from ssvs_pymc.regression import Regression
 from ssvs_pymc.scatter import Scatter
 from ssvs_pymc.terms import Terms
 from ssvs_pymc.trees import VERSION
 from ssvs_pymc.workers import core_count
 
-FORMAT = 1
+# A file has the oldest format that can hold it.
+FIT_FORMAT = 1
+SHRINKAGE_FORMAT = 2
 GROUP = "ssvs_pymc"
 _RECORDS: dict[str, Any] = {
     kind.__name__: kind for kind in (Bernoulli, BetaBinomial, Scales, ZellnerSlab)
@@ -40,22 +41,12 @@ _RECORDS: dict[str, Any] = {
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class SavedPrior(CoefficientPrior):
-    """A loaded fit's prior: the values that were used, whatever the defaults have since become."""
-
-    text: str
-    settled: Scales | ZellnerSlab
-
-    def resolve(self, reduction: Reduction, space: ModelSpace) -> Scales | ZellnerSlab:
-        return self.settled
-
-    def __repr__(self) -> str:
-        return self.text
-
-
 def _fields(record: Any) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
+def _plain_number(value: Any) -> int | float:
+    return int(value) if isinstance(value, np.integer) else float(value)
 
 
 def _variables(prefix: str, arrays: Mapping[str, Any]) -> dict[str, xr.Variable]:
@@ -92,13 +83,14 @@ def _rows(arrays: dict[str, Any], columns: int) -> Rows:
     return Rows(**given, index=pd.RangeIndex(count))
 
 
-def _own_group(fit: Fit) -> xr.Dataset:
+def _own_group(
+    space: ModelSpace, regression: Regression | None, exact: Exact | None = None
+) -> xr.Dataset:
     """All that `fit.idata` lacks."""
-    terms, regression = fit.space.terms, fit.regression
     variables: dict[str, xr.Variable] = {}
     attrs = {
-        "terms": json.dumps(_fields(terms), default=np.ndarray.tolist),
-        "space": fit.space.to_json(),
+        "terms": json.dumps(_fields(space.terms), default=np.ndarray.tolist),
+        "space": space.to_json(),
     }
     if regression is not None:
         settled, model_prior = regression.posterior.prior, regression.model_prior
@@ -112,35 +104,29 @@ def _own_group(fit: Fit) -> xr.Dataset:
         }
         attrs |= {
             "design": regression.design.to_json(),
-            "settings": json.dumps(settings, default=float),
+            "settings": json.dumps(settings, default=_plain_number),
         }
         variables |= _variables("prior", _fields(settled))
         if regression.design.has_rows:
             variables |= _variables("rows", _row_arrays(regression.design.rows))
         else:
             variables |= _variables("scatter", _fields(regression.design.scatter))
-    if fit.exact is not None:
+    if exact is not None:
         names = ("pip", "sizes", "log_marginal", "top")
-        variables |= _variables("exact", {name: getattr(fit.exact, name) for name in names})
+        variables |= _variables("exact", {name: getattr(exact, name) for name in names})
     return xr.Dataset(variables, attrs=attrs)
 
 
-def save(fit: Fit, path: str | os.PathLike[str]) -> None:
+def save(fit: Fit | ShrinkageFit, path: str | os.PathLike[str]) -> None:
+    if isinstance(fit, Fit):
+        own, number = _own_group(fit.space, fit.regression, fit.exact), FIT_FORMAT
+    else:
+        own, number = _own_group(fit.regression.posterior.space, fit.regression), SHRINKAGE_FORMAT
+        own.attrs["kind"] = "shrinkage"
     tree = fit.idata.copy()
-    tree[GROUP] = xr.DataTree(_own_group(fit))
-    tree.attrs = tree.attrs | {"ssvs_pymc_format": FORMAT, "ssvs_pymc_version": VERSION}
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {str(path)!r}: its folder does not exist.")
-    # Written beside the target and then renamed, so that a failure leaves any old file whole.
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".ssvs-") as folder:
-        written = Path(folder, "fit.nc")
-        tree.to_netcdf(written, engine="h5netcdf")
-        with written.open("r+b") as file:
-            os.fsync(file.fileno())
-        if target.exists():
-            written.chmod(target.stat().st_mode)
-        written.replace(target)
+    tree[GROUP] = xr.DataTree(own)
+    tree.attrs = tree.attrs | {"ssvs_pymc_format": number, "ssvs_pymc_version": VERSION}
+    netcdf.write(tree, path)
 
 
 def _regression(
@@ -150,18 +136,20 @@ def _regression(
     rows, scatter = _arrays("rows", saved), _arrays("scatter", saved)
     data = Scatter(**scatter) if scatter else _rows(rows, len(space.terms.columns))
     settled = _RECORDS[settings["prior_kind"]](**_arrays("prior", saved))
-    return Regression._restore(
+    regression = Regression._restore(
         Design.from_json(saved.attrs["design"], data, context),
         space,
         settled,
         likelihood=settings["likelihood"],
         heredity=settings["heredity"],
-        prior=SavedPrior(settings["prior"], settled),
         model_prior=_RECORDS[settings["model_prior_kind"]](**settings["model_prior"]),
     )
+    layout = Layout.of(regression.posterior.reduction)
+    regression.prior = Settled(settled, layout, settings["prior"])
+    return regression
 
 
-def _fit(tree: xr.DataTree, context: Mapping[str, Any] | None) -> Fit:
+def _fit(tree: xr.DataTree, context: Mapping[str, Any] | None) -> Fit | ShrinkageFit:
     saved = tree.children[GROUP]
     names, columns, term_of_column, parents = json.loads(saved.attrs["terms"]).values()
     terms = Terms(
@@ -171,6 +159,8 @@ def _fit(tree: xr.DataTree, context: Mapping[str, Any] | None) -> Fit:
     if "settings" not in saved.attrs:
         return Fit(idata, space)
     regression, results = _regression(saved, space, context), _arrays("exact", saved)
+    if saved.attrs.get("kind") == "shrinkage":
+        return ShrinkageFit(idata, regression)
     if results and isinstance(regression.posterior, GaussianPosterior):
         return Fit(
             idata, space, regression, Exact(regression.posterior, core_count(None), **results)
@@ -178,31 +168,25 @@ def _fit(tree: xr.DataTree, context: Mapping[str, Any] | None) -> Fit:
     return Fit(idata, space, regression)
 
 
-def load(path: str | os.PathLike[str], context: Mapping[str, Any] | None = None) -> Fit:
-    """Open a file written by `Fit.save`.
+def load(
+    path: str | os.PathLike[str], context: Mapping[str, Any] | None = None
+) -> Fit | ShrinkageFit:
+    """Open a file written by `Fit.save` or `ShrinkageFit.save`, as the same kind of fit.
 
     Parameters
     ----------
-    path : the file. It is read whole and closed.
+    path : the file. It is checked for damage, read whole and closed.
     context : the user's own functions that the formula calls, by name. Only prediction needs them,
         and NumPy's and formulaic's need not be given.
     """
-    with Path(path).expanduser().open("rb") as file:
-        try:
-            tree = xr.load_datatree(
-                file, engine="h5netcdf", decode_times=False, decode_timedelta=False
-            )
-        except (OSError, ValueError) as error:
-            raise ValueError(
-                f"{str(path)!r} is not a netCDF file, or is damaged: {error}"
-            ) from error
+    tree = netcdf.read(path)
     found = tree.attrs.get("ssvs_pymc_format")
     if found is None:
         raise ValueError(f"{str(path)!r} was not written by Fit.save. Try arviz.from_netcdf.")
-    if not np.array_equal(found, FORMAT):
+    if np.ndim(found) or found not in (FIT_FORMAT, SHRINKAGE_FORMAT):
         raise ValueError(
-            f"{str(path)!r} has format {found}, and this release reads format {FORMAT}. "
-            "Upgrade ssvs_pymc."
+            f"{str(path)!r} has format {found}, and this release reads formats up to "
+            f"{SHRINKAGE_FORMAT}. Upgrade ssvs_pymc."
         )
     try:
         return _fit(tree, context)

@@ -2,8 +2,10 @@
 
 import itertools
 
+import arviz as az
 import numpy as np
 import pandas as pd
+import pytensor
 import pytest
 import shared_data
 import xarray as xr
@@ -183,6 +185,60 @@ def test_bend_is_inverted_by_the_reciprocal_slope(value, log_slope):
 def test_ties_between_indicators_are_refused_by_name(variant, formula, given, cause):
     with pytest.raises(ValueError, match=cause):
         ssvs.Regression(formula, simulated(), **given).sample_nuts(variant)
+
+
+def short_run(variant="marginal", **options):
+    reg = ssvs.Regression("y ~ a + b", simulated(), prior=WIDE_SPIKE)
+    return reg.sample_nuts(variant, 100, **QUIET | {"tune": 100} | options)
+
+
+@pytest.fixture(scope="module")
+def plain_run():
+    return short_run()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        lambda: az.rc_context({"data.index_origin": 1}),
+        lambda: az.rc_context({"data.sample_dims": ["sample"]}),
+        lambda: pytensor.config.change_flags(floatX="float32"),
+    ],
+    ids=["index_origin", "sample_dims", "float32"],
+)
+def test_other_libraries_settings_change_no_result(settings, plain_run):
+    with settings():
+        fit = short_run()
+    assert fit.pip.between(0, 1).all()
+    pd.testing.assert_frame_equal(fit.summary(), plain_run.summary())
+
+
+def test_target_accept_may_be_given_among_the_options_of_nuts(plain_run):
+    options = {"target_accept": 0.99}
+    nested, direct = short_run(nuts=options), short_run(target_accept=0.99)
+    xr.testing.assert_equal(nested.idata["posterior"], direct.idata["posterior"])
+    assert not nested.idata["posterior"].equals(plain_run.idata["posterior"])
+
+
+def test_the_options_of_nuts_can_be_used_again():
+    options = {"early_max_treedepth": 6}
+    short_run(nuts=options, nuts_sampler="pymc")
+    assert options == {"early_max_treedepth": 6}
+
+
+@pytest.mark.parametrize("variant", ["horseshoe", "relaxed"])
+def test_a_loaded_shrinkage_fit_is_the_same_fit(variant, tmp_path):
+    fit, new = short_run(variant), simulated()[:3]
+    fit.save(tmp_path / "fit.nc")
+    loaded = ssvs.load(tmp_path / "fit.nc")
+    assert type(loaded) is type(fit)
+    assert repr(loaded) == repr(fit)
+    xr.testing.assert_equal(loaded.idata, fit.idata)
+    pd.testing.assert_frame_equal(loaded.summary(), fit.summary())
+    pd.testing.assert_frame_equal(loaded.predict(new), fit.predict(new))
+    assert loaded.loo().elpd == pytest.approx(fit.loo().elpd)
+    with az.from_netcdf(tmp_path / "fit.nc") as tree:
+        assert tree.attrs["ssvs_pymc_format"] == 2
 
 
 def test_misspelt_names_are_refused():

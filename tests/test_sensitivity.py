@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import ssvs_pymc as ssvs
-from ssvs_pymc.sensitivity import Sensitivity, Settled, _rescaled
+from ssvs_pymc.priors.settled import Layout, Settled
+from ssvs_pymc.sensitivity import Sensitivity, _rescaled, _usual_model_priors
 
 QUIET = {"random_seed": 1, "progressbar": False}
 
@@ -68,7 +69,7 @@ def test_a_mixture_of_g_is_stretched(data, prior, density):
 
 def test_the_robust_prior_moves_its_least_g(data):
     prior = ssvs.Regression("y ~ a + b", data, prior=ssvs.Robust()).posterior.prior
-    np.testing.assert_allclose(_rescaled(prior, 1, 3).values.stretch - 1, 9 * (prior.stretch - 1))
+    np.testing.assert_allclose(_rescaled(prior, 1, 3).stretch - 1, 9 * (prior.stretch - 1))
 
 
 def test_the_summary_tells_firm_conclusions_from_fragile_ones(data):
@@ -130,7 +131,7 @@ def exact_chance_at_the_tipping_point(data, formula, term, others, t, **options)
     (small, more), (large, df) = fitted(others), fitted([*others, term])
     observed = np.sqrt(np.sum((large - small) ** 2) / (more - df) / np.sum((y - large) ** 2) * df)
     moved = data.assign(y=y + (t / observed - 1) * (large - small))
-    options["prior"] = Settled(reg.posterior.prior)
+    options["prior"] = Settled(reg.posterior.prior, Layout.of(reg.posterior.reduction), "")
     top = ssvs.Regression(formula, moved, always="z", **options).exact(1, **QUIET).top_models(99)
     chance = dict(zip(top["terms"].map(frozenset), top["probability"], strict=True))
     inside, outside = chance[frozenset([*others, term])], chance[frozenset(others)]
@@ -198,3 +199,10 @@ def test_terms_that_no_effect_would_tip(data):
         points(None, "z", given=[])
     with pytest.raises(ValueError, match="rules out"):
         points(ssvs.Bernoulli(max_size=1), given=["a", "b"])
+
+
+def test_the_usual_model_priors_count_trials_as_rows():
+    cells = pd.DataFrame(np.random.default_rng(0).normal(size=(5, 3)), columns=list("abc"))
+    table = cells.assign(k=[10, 20, 25, 30, 15], n=50)
+    reg = ssvs.Regression("k ~ a + b + c", table, likelihood="logistic", trials="n")
+    assert ssvs.Bernoulli(0.2) in _usual_model_priors(reg)

@@ -77,22 +77,6 @@ def test_plain_arviz_opens_the_file(fit, tmp_path):
         pd.testing.assert_frame_equal(az.summary(tree, "beta"), az.summary(fit.idata, "beta"))
 
 
-def test_a_failed_write_leaves_the_old_file_whole(fit, tmp_path, monkeypatch):
-    path = tmp_path / "fit.nc"
-    fit.save(path)
-    before = path.read_bytes()
-
-    def fail_midway(tree, target, **options):
-        Path(target).write_bytes(b"half")
-        raise OSError("No space left on device")
-
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fail_midway)
-    with pytest.raises(OSError, match="No space"):
-        fit.save(path)
-    assert path.read_bytes() == before
-    assert list(tmp_path.iterdir()) == [path]
-
-
 def test_an_edited_formula_runs_no_code(fit, tmp_path):
     path, marker = tmp_path / "fit.nc", tmp_path / "marker"
     fit.save(path)

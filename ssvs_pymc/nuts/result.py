@@ -1,5 +1,6 @@
 """Draws under a prior that shrinks coefficients and has no models to choose between."""
 
+import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -75,6 +76,12 @@ class ShrinkageFit(Predicting):
         draws = {str(name): own.to_numpy() for name, own in self.idata["posterior"].dataset.items()}
         beta = draws["beta"].reshape(draws["intercept"].size, -1)
         return Predictor(likelihood_named(self.regression.likelihood), beta, draws)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As `Fit.save`. `ssvs.load` gives back a `ShrinkageFit`."""
+        from ssvs_pymc.storage import save
+
+        save(self, path)
 
     def __repr__(self) -> str:
         chains, draws = self.idata["posterior"]["intercept"].shape
