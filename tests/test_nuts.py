@@ -226,6 +226,7 @@ def test_the_options_of_nuts_can_be_used_again():
     assert options == {"early_max_treedepth": 6}
 
 
+@pytest.mark.filterwarnings("ignore:.*Pareto k")
 @pytest.mark.parametrize("variant", ["horseshoe", "relaxed"])
 def test_a_loaded_shrinkage_fit_is_the_same_fit(variant, tmp_path):
     fit, new = short_run(variant), simulated()[:3]
