@@ -223,8 +223,8 @@ def likelihood_named(name: str) -> Likelihood:
     if isinstance(name, str) and name in LIKELIHOODS:
         return LIKELIHOODS[name]
     given = name if isinstance(name, str) else getattr(name, "__name__", type(name).__name__)
-    letters = re.sub(r"\(.*|[\W_]", "", given).lower()
+    letters = re.sub(r"\(.*|[\W_]", "", given).lower()  # "binomial(link=logit)" is "binomial"
     for names, own in _OTHER_NAMES.items():
         if re.fullmatch(names, letters):
             raise ValueError(f"There is no likelihood named {given!r}. Use likelihood={own}.")
-    raise unknown_name("likelihood", given, list(LIKELIHOODS))
+    raise unknown_name("likelihood", name, list(LIKELIHOODS))

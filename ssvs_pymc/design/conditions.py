@@ -74,7 +74,7 @@ class _Grouping(ast.NodeTransformer):
                 return replace(self, code=f"~({self._text(node)[1:]})").tree()
         node = self.generic_visit(node)
         match node:
-            case ast.BoolOp(word, parts) if self.is_worded or any(map(self._is_by_row, parts)):
+            case ast.BoolOp(word, parts) if self.is_worded or self._are_by_row(parts):
                 sign = ast.BitAnd() if isinstance(word, ast.And) else ast.BitOr()
                 return reduce(lambda left, right: self._joined(left, sign, right), parts)
             case ast.BinOp(left, ast.BitAnd() | ast.BitOr() as either, right):
@@ -98,9 +98,9 @@ class _Grouping(ast.NodeTransformer):
                 return True
         return _binds_after_signs(node)
 
-    def _is_by_row(self, node: ast.expr) -> bool:
-        """False for a summary, so that `x.std() or 1` stays Python's."""
-        return self._is_condition(node) or (isinstance(node, ast.Name) and node.id in self.columns)
+    def _are_by_row(self, parts: list[ast.expr]) -> bool:
+        """False for a default, so that `x.std() or 1` stays Python's."""
+        return all(map(self._reads_a_column, parts)) or any(map(self._is_condition, parts))
 
     def _joined(self, left: ast.expr, sign: ast.operator, right: ast.expr) -> ast.expr:
         for side in (left, right):

@@ -18,6 +18,8 @@ _FUNCTIONS = {
     r"cut": "Write pd.cut, with the edges of the bins",
     r"c": "Write a list, as in [1, 2]",
     r"as\.(numeric|integer|double)": "Numbers and booleans need no conversion: write I()",
+    r"mean|median|sd|var": "Write a method, as in x.mean() or x.std()",
+    r"is\.na": "Missing values never reach a formula: add such a column to the data",
     r"xor": "Write (a > 0) != (b > 0)",
 }
 _SYNTAX = {

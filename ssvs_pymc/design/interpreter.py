@@ -16,7 +16,10 @@ import numpy as np
 import pandas as pd
 
 from ssvs_pymc.design.functions import ARITHMETIC, COMPARISONS, FUNCTIONS, TAKE_LABELS
-from ssvs_pymc.design.values import as_numbers, label_of
+from ssvs_pymc.design.rows import counted
+from ssvs_pymc.design.values import as_codes, as_numbers, is_numeric, label_of
+
+_BY_ORDER = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
 class Declared(NamedTuple):
@@ -111,7 +114,8 @@ class Interpreter:
             case ast.UnaryOp(sign, operand) if type(sign) in ARITHMETIC:
                 return ARITHMETIC[type(sign)](_numeric(self.value(operand)))
             case ast.Compare(first, signs, rest) if all(type(s) in COMPARISONS for s in signs):
-                sides = [self.value(side) for side in (first, *rest)]
+                by_order = any(type(sign) in _BY_ORDER for sign in signs)
+                sides = list(map(self._ordered if by_order else self.value, (first, *rest)))
                 results = (
                     np.asarray(COMPARISONS[type(sign)](_comparable(a, b), _comparable(b, a)))
                     for sign, a, b in zip(signs, sides, sides[1:], strict=False)
@@ -126,6 +130,20 @@ class Interpreter:
             return self._named(path)
         return self._unrestricted(node)
 
+    def _ordered(self, node: ast.expr) -> Any:
+        """Ordered labels keep their fitted order, also where new rows hold them as plain text."""
+        value, key = self.value(node), f"order of {ast.unparse(node)}"
+        if not isinstance(value, pd.Series):
+            return value
+        if getattr(value.dtype, "ordered", False):
+            if self.fitting and not is_numeric(value.cat.categories.dtype):
+                self.memory.states[key] = {"levels": list(map(label_of, value.cat.categories))}
+        elif key in self.memory.states:
+            levels = self.memory.states[key]["levels"]
+            labels = pd.Categorical.from_codes(as_codes(value, levels), levels, ordered=True)
+            return pd.Series(labels, value.index, name=value.name)
+        return value
+
     def _call(self, node: ast.Call) -> Any:
         name = _dotted(node.func)
         function: Callable[..., Any] = Declared if name == "C" else self.value(node.func)
@@ -133,6 +151,12 @@ class Interpreter:
         keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
         if function is FUNCTIONS.get(name or "") and name not in TAKE_LABELS:
             arguments = [_numeric(argument) for argument in arguments]
+        # NumPy would silently take a further argument for the place to write its result.
+        if self.fitting and isinstance(function, np.ufunc) and len(arguments) > function.nin:
+            raise ValueError(
+                f"{name} takes {counted(function.nin, 'argument')}, not {len(arguments)}. Join "
+                "conditions with & or |, nest other calls, and use log2 or log10 for a base."
+            )
         if getattr(function, "__is_stateful_transform__", False):
             keywords["_state"] = self.memory.states.setdefault(ast.unparse(node), {})
         return function(*arguments, **keywords)

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -29,6 +30,7 @@ def table(table):
         ("I(~a > 0 & ~b < 1)", lambda t: (t.a <= 0) & (t.b >= 1)),
         ("I(not a > 0 & b < 1)", lambda t: (t.a <= 0) & (t.b < 1)),
         ("I(a > 0 and not b < 1 or q)", lambda t: ((t.a > 0) & (t.b >= 1)) | t.q),
+        ("I(a.gt(0) and b.lt(1))", lambda t: (t.a > 0) & (t.b < 1)),
         ("np.where(a > 0 & b < 1, a, b)", lambda t: np.where((t.a > 0) & (t.b < 1), t.a, t.b)),
         ("I(a * (a > 0 | b < 1))", lambda t: t.a * ((t.a > 0) | (t.b < 1))),
         ("I(a - a[a > 0 & b < 1].mean())", lambda t: t.a - t.a[(t.a > 0) & (t.b < 1)].mean()),
@@ -37,8 +39,7 @@ def table(table):
 def test_comparisons_bind_before_and_or_and_not(table, code, meant):
     design = from_formula(f"y ~ {code}", table)
     assert_allclose(design.rows.X[:, 0], meant(table))
-    loaded = Design.from_json(design.to_json(), design.rows)
-    assert_allclose(loaded.encode(table[:7]).X, design.rows.X[:7])
+    assert_allclose(design.encode(table[:7]).X, design.rows.X[:7])
     assert_allclose(from_formula(f"{code} ~ y", table).rows.y, meant(table))
 
 
@@ -68,12 +69,26 @@ def test_code_that_is_clear_keeps_its_meaning(table, code, meant):
         ("a > 0 * b < 1", r"\(a > 0\) & \(b < 1\)"),
         ("a == 1 | 2", r"\(a == 1\) \| \(a == 2\)"),
         ("g == 'red' or 'blue'", r"\(a == 1\) \| \(a == 2\)"),
+        ("np.logical_and(a > 0, b < 1, p)", "Join conditions with &"),
         ("a & 4 > 0", "join conditions"),
     ],
 )
 def test_unclear_conditions_are_refused_with_the_bracketed_form(table, code, remedy):
     with pytest.raises(ValueError, match=remedy):
         from_formula(f"y ~ I({code})", table)
+
+
+def test_a_saved_condition_keeps_its_grouping(table):
+    design = from_formula("y ~ I(a > 0 & b < 1 or q)", table)
+    found = Design.from_json(design.to_json(), design.rows).encode(table)
+    assert_array_equal(found.X[:, 0], ((table.a > 0) & (table.b < 1)) | table.q)
+
+
+def test_new_labels_are_compared_in_their_fitted_order(table):
+    ordered = pd.Categorical(table.g, ["red", "green", "blue"], ordered=True)
+    design = from_formula("y ~ I(g > 'red')", table.assign(g=ordered))
+    for own in (design, Design.from_json(design.to_json(), design.rows)):
+        assert_array_equal(own.encode(table).X[:, 0], table.g != "red")
 
 
 def test_saved_code_without_brackets_gives_the_column_that_was_fitted(table):

@@ -22,6 +22,8 @@ from ssvs_pymc.design import from_formula
         ("y ~ s(a)", "bs(x"),
         ("y ~ ifelse(a > 0, a, 0)", "np.where"),
         ("y ~ bs(b, knots=c(3, 5))", "[1, 2]"),
+        ("y ~ log(b, 10)", "log10"),
+        ("y ~ I(a - mean(a))", "x.mean()"),
         ("y ~ sin(a)", "np.sin"),
         ("y ~ poly(a, 2, raw=TRUE)", "write True"),
         ("y ~ I(g %in% ['red'])", "g in ["),
