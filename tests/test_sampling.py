@@ -13,6 +13,7 @@ import oracle
 import pymc as pm
 import pytest
 import xarray as xr
+from interruption import interruptible
 
 import ssvs_pymc as ssvs
 from ssvs_pymc.gaussian.chains import GaussianChain
@@ -97,7 +98,7 @@ def test_ctrl_c_keeps_the_draws_so_far(monkeypatch):
         return advance(chain, count)
 
     monkeypatch.setattr(GaussianChain, "advance", interrupted)
-    with pytest.warns(ssvs.SamplingWarning, match="Interrupted: keeping"):
+    with interruptible(), pytest.warns(ssvs.SamplingWarning, match="Interrupted: keeping"):
         kept = oracle.sample(regression(), 5000, cores=1).idata["posterior"]
     assert 1000 < kept.sizes["draw"] < 5000
     xr.testing.assert_equal(kept, whole.idata["posterior"].isel(draw=slice(kept.sizes["draw"])))
