@@ -15,6 +15,7 @@ from ssvs_pymc.evidence.estimate import Estimate
 from ssvs_pymc.evidence.jointness import jointness
 from ssvs_pymc.evidence.posterior import ModelPosterior
 from ssvs_pymc.evidence.selection import selected, size_table
+from ssvs_pymc.foreign_draws import aligned_tree, checked_gamma, missing_draws
 from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.messages import listed
 from ssvs_pymc.own_models.reading import read_block, regression_of
@@ -26,7 +27,7 @@ from ssvs_pymc.report import as_html, as_text
 from ssvs_pymc.stored import Stored
 from ssvs_pymc.summary import coefficient_table
 from ssvs_pymc.terms import Terms
-from ssvs_pymc.trees import checked_gamma, require_same_labels, to_tree
+from ssvs_pymc.trees import to_tree
 
 if TYPE_CHECKING:
     from ssvs_pymc.gaussian.exact import Exact
@@ -76,10 +77,11 @@ class Fit(Predicting):
 
         `name` picks one of several blocks. In a model of your own, or one that you have added to,
         models and families are judged by their visits, and `idata` keeps only gamma and beta.
+        Draws are read by their labels, so `idata` may be transposed, reordered, thinned or sliced.
         """
         if (regression := regression_of(model, name)) is None:
             return cls(*read_block(idata, model, name))
-        require_same_labels(idata, model, ["gamma", "beta"])
+        idata = aligned_tree(idata, model, "gamma", "beta", "inclusion_probability")
         return cls(idata, regression.posterior.space, regression)
 
     @property
@@ -259,6 +261,8 @@ class Fit(Predicting):
             raise ValueError(f"model must be {listed(_MODELS)} or a list of terms, not {model!r}.")
         if isinstance(model, str) and model == "average":
             names = ("intercept", *likelihood.parameters)
+            if absent := [name for name in names if name not in self.idata["posterior"]]:
+                raise missing_draws(absent)
             scalars = {name: self.idata["posterior"][name].to_numpy() for name in names}
             return Predictor(likelihood, stored.coefficients, scalars)
         terms = getattr(self, f"{model}_model") if isinstance(model, str) else model

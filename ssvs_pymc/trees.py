@@ -1,21 +1,23 @@
 """Draws as the DataTree that ArviZ reads and `pm.sample` returns."""
 
-from collections.abc import Sequence
+import hashlib
+import re
+from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.chain import Draws
-from ssvs_pymc.messages import listed
 from ssvs_pymc.terms import Terms
 
 VERSION = version("ssvs_pymc")
 STATISTICS = ("inclusion_probability", "log_posterior")
+# An attribute of the inclusion estimates, which tells rearranged draws from those of another model.
+TERM_ORDER = "term_order"
 _LAST_DIM = {"gamma": "term", "inclusion_probability": "term", "beta": "coef", "beta_slab": "coef"}
 
 
@@ -43,46 +45,20 @@ def to_tree(
     groups = {"posterior": group([name for name in draws if name not in STATISTICS])}
     if statistics := [name for name in STATISTICS if name in draws]:
         groups["sample_stats"] = group(statistics)
+    if "inclusion_probability" in draws:
+        estimates = groups["sample_stats"]["inclusion_probability"]
+        estimates.attrs[TERM_ORDER] = order_digest(labels["term"])
     if y is not None:
         rows = {"obs": pd.RangeIndex(len(y))}  # a plain range would be spelt out
         groups["observed_data"] = xr.Dataset({"y": ("obs", y)}, rows, attrs)
     return xr.DataTree(children={name: xr.DataTree(data) for name, data in groups.items()})
 
 
-def checked_gamma(gamma: Any, names: Sequence[str] | None) -> tuple[NDArray[np.int8], list[str]]:
-    """Another sampler's indicators, and a name for each: those given, its own, or x0, x1, ..."""
-    if isinstance(gamma, xr.DataArray) and gamma.ndim == 3 and {"chain", "draw"} < set(gamma.dims):
-        gamma = gamma.transpose("chain", "draw", ...)
-        labels = gamma[gamma.dims[-1]].to_numpy()
-        names = labels.tolist() if names is None and labels.dtype.kind in "OUT" else names
-    values = np.asarray(gamma)
-    if values.ndim != 3 or not values.size:
-        raise ValueError(
-            f"gamma must have the shape (chain, draw, term), not {values.shape}. "
-            "For the draws of one chain, pass gamma[None]."
-        )
-    if not ((values == 0) | (values == 1)).all():
-        raise ValueError(
-            "gamma must hold only 0 and 1: draws of the indicators, not probabilities."
-        )
-    count = values.shape[-1]
-    names = [f"x{term}" for term in range(count)] if names is None else [str(n) for n in names]
-    if len(names) != count or len(set(names)) != count:
-        raise ValueError(
-            f"names must hold {count} different names, one a term, not {listed(names)}."
-        )
-    return values.astype(np.int8), names
+def order_digest(terms: Iterable[object]) -> str:
+    return hashlib.sha256(repr([str(term) for term in terms]).encode()).hexdigest()[:16]
 
 
-def require_same_labels(idata: xr.DataTree, model: Any, names: list[str]) -> None:
-    """Draws are read by position, so those of another model would take the wrong names."""
-    for name in names:
-        if name not in idata.children.get("posterior", ()):
-            raise ValueError(f"idata has no posterior draws of {name!r}. Sample this model.")
-        draws, (dim,) = idata["posterior"][name], model.named_vars_to_dims[name]
-        found, expected = draws[str(draws.dims[-1])].to_numpy().tolist(), list(model.coords[dim])
-        if found != expected:
-            raise ValueError(
-                f"idata holds {name!r} for {listed(found)}, but this model has {listed(expected)}. "
-                "Pass the model that was sampled."
-            )
+def statistic_named(statistics: Iterable[Any], name: str) -> str | None:
+    """The name that a sampler statistic is stored under. A ZarrTrace prefixes its step's number."""
+    found = [own for own in statistics if re.sub(r"^sampler_\d+__", "", own) == name]
+    return found[-1] if found else None

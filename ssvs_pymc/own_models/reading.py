@@ -9,12 +9,13 @@ import xarray as xr
 from scipy.special import logit, logsumexp, xlog1py, xlogy
 
 from ssvs_pymc.declaration.custom import Tensor
+from ssvs_pymc.foreign_draws import aligned_tree
 from ssvs_pymc.messages import DataWarning, listed, unknown_name, warn
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.steps.regression import RegressionBlock
 from ssvs_pymc.steps.slab_block import SlabBlock
 from ssvs_pymc.steps.update import inclusion_statistic
-from ssvs_pymc.trees import require_same_labels, to_tree
+from ssvs_pymc.trees import to_tree
 
 PRIOR_DRAWS = 200_000
 QUANTILES = 4000
@@ -72,9 +73,10 @@ def read_block(
         block = _block_named(model, name)
         gamma, beta, inclusion = block.gamma, block.name, block.hyperparameters(model)[0]
         space = block.space if inclusion is None else _marginal_space(block, inclusion)
-    require_same_labels(idata, model, [gamma, beta])
-    draws = {"gamma": idata["posterior"][gamma].to_numpy().astype(np.int8)}
+    statistic = inclusion_statistic(gamma)
+    idata = aligned_tree(idata, model, gamma, beta, statistic)
+    draws = {"gamma": idata["posterior"][gamma].to_numpy()}
     draws["beta"] = idata["posterior"][beta].to_numpy()
-    if (statistic := inclusion_statistic(gamma)) in idata.children.get("sample_stats", ()):
+    if statistic in idata.children.get("sample_stats", ()):
         draws["inclusion_probability"] = idata["sample_stats"][statistic].to_numpy()
     return to_tree(draws, space.terms), space
