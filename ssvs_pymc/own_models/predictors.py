@@ -14,6 +14,7 @@ from scipy import sparse
 from ssvs_pymc import design as designs
 from ssvs_pymc.declaration.custom import Tensor, times
 from ssvs_pymc.design.rows import Matrix, dense
+from ssvs_pymc.design.table import Table, is_table
 from ssvs_pymc.messages import listed
 from ssvs_pymc.steps.slab_block import MOST_COLUMNS
 
@@ -43,6 +44,8 @@ def _require_few(columns: int) -> None:
 
 
 def _design(X: Any, groups: Mapping[Any, Any] | None) -> designs.Design:
+    if is_table(X) and not isinstance(X, Mapping):
+        X = Table(X).frame
     if len(shape := np.shape(X)) == 0 or isinstance(X, Mapping):
         raise TypeError(f"X must be an array, a data frame or pm.Data, not {type(X).__name__}.")
     _require_few(math.prod(shape[1:]))
