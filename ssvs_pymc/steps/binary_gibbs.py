@@ -1,22 +1,27 @@
 """`BinaryGibbs`: the package's step of `pm.sample`."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import field
+from typing import Any, Self
 
 import numpy as np
 import pymc as pm
 from pymc.step_methods import STEP_METHODS, BlockedStep
 from pymc.step_methods.compound import Competence, StepMethodState
+from pymc.step_methods.state import dataclass_state
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
 
 from ssvs_pymc.chain import Draws
 from ssvs_pymc.declaration.custom import Tensor
+from ssvs_pymc.gaussian.zellner import ZellnerPosterior
 from ssvs_pymc.messages import listed
+from ssvs_pymc.steps.extended import ExtendedUpdate
 from ssvs_pymc.steps.regression import RegressionBlock, RegressionUpdate
+from ssvs_pymc.steps.reporting import report_indicators
 from ssvs_pymc.steps.slab import SlabUpdate
 from ssvs_pymc.steps.slab_block import SlabBlock
 from ssvs_pymc.steps.sweep import Sweep
-from ssvs_pymc.steps.update import Update, data_digest
+from ssvs_pymc.steps.update import Saved, Update, data_digest
 
 
 def _is_own(variable: Tensor) -> bool:
@@ -27,6 +32,12 @@ def _is_own(variable: Tensor) -> bool:
 
 def _takes(variable: Tensor) -> bool:
     return _is_own(variable) or isinstance(variable.owner.op, pm.Bernoulli)
+
+
+@dataclass_state
+class BinaryGibbsState(StepMethodState):
+    digest_of_data: list[bytes] = field(metadata={"frozen": True})
+    update_states: list[Saved]
 
 
 class BinaryGibbs(BlockedStep):
@@ -44,6 +55,7 @@ class BinaryGibbs(BlockedStep):
     vars : the variables to sample; by default, all in `model` that this step can take.
     collapsed : False gives the scheme of George and McCulloch (1993), which draws gamma given the
         coefficients and sticks when the spike is narrow.
+    blocked : has no effect. Variables take turns anyway, but for those that can only move together.
 
     Examples
     --------
@@ -56,7 +68,11 @@ class BinaryGibbs(BlockedStep):
     """
 
     name = "binary_gibbs"
-    _state_class = StepMethodState
+    _state_class = BinaryGibbsState
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # Unblocked, PyMC would make a step for each variable, and each would move the whole block.
+        return super().__new__(cls, *args, **kwargs | {"blocked": True})
 
     def __init__(
         self,
@@ -87,10 +103,12 @@ class BinaryGibbs(BlockedStep):
         self.vars = [value for update in self.updates for value in update.values]
         wishes = {update.tune_steps for update in self.updates}
         self.default_tune_steps = wishes.pop() if len(wishes) == 1 else None
-        self.stats_dtypes_shapes = {
-            name: (np.dtype((float, shape)), list(shape)) for name, shape in self._shapes().items()
-        }
-        self.stats_dtypes = [{name: kind for name, (kind, _) in self.stats_dtypes_shapes.items()}]
+        shapes = self._shapes()
+        self.stats_dtypes_shapes = {name: (np.float64, list(own)) for name, own in shapes.items()}
+        # The default trace reads only these, and so needs the shapes within the dtypes.
+        self.stats_dtypes = [{name: np.dtype((float, own)) for name, own in shapes.items()}]
+        for update in self.updates:
+            report_indicators(model, update.indicators)
         self.setup_chain(get_random_generator(rng), 0, 1000)
 
     @staticmethod
@@ -108,6 +126,9 @@ class BinaryGibbs(BlockedStep):
                 self._require_joint_moves(block)
                 point = point or model.initial_point(0)
                 self.updates.append(SlabUpdate(block, model, point, self.options))
+        for extended in dict.fromkeys(filter(None, map(RegressionBlock.extended, self.chosen))):
+            if self.collapsed and isinstance(extended.posterior, ZellnerPosterior):
+                self.updates.append(ExtendedUpdate(extended, extended.posterior, self.options))
         taken = {value for update in self.updates for value in update.values}
         rest = [value for own in self.chosen if (value := model.rvs_to_values[own]) not in taken]
         # Given the other arrays, each is simpler. Scalars share a sweep, to compile only once.
@@ -140,6 +161,21 @@ class BinaryGibbs(BlockedStep):
                 f"The new data change the shape of {listed(own.name for own in self.chosen)}. "
                 "Make the BinaryGibbs step after calling pm.set_data."
             )
+
+    @property
+    def digest_of_data(self) -> list[bytes]:
+        """A sampling state fits only the data that it was taken on."""
+        self._follow_data()
+        return self._digest
+
+    @property
+    def update_states(self) -> list[Saved]:
+        return [update.save() for update in self.updates]
+
+    @update_states.setter
+    def update_states(self, states: list[Saved]) -> None:
+        for update, saved in zip(self.updates, states, strict=True):
+            update.restore(saved, self.rng)
 
     def __getstate__(self) -> dict[str, Any]:
         self._follow_data()  # a spawned worker can't derive the density of a CustomDist

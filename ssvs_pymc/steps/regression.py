@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pymc as pm
 from pytensor.graph.traversal import ancestors
 
+from ssvs_pymc.arrays import Bools
 from ssvs_pymc.chain import DEFAULT_TUNE, Draws
 from ssvs_pymc.posterior import Posterior
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.steps.slab_block import MOST_COLUMNS, SlabBlock
-from ssvs_pymc.steps.update import Update
+from ssvs_pymc.steps.update import Saved, Update
 from ssvs_pymc.trees import STATISTICS
 
 # pm.sample spends tens of microseconds on each draw, so a draw should be worth more than that.
@@ -50,8 +52,25 @@ class RegressionBlock:
         if block is None or variable not in block.variables:
             return None
         own = {*block.variables, *block.observed}
-        added = [term for term in block.model.basic_RVs + block.model.potentials if term not in own]
-        return block if own.isdisjoint(ancestors(added)) else None
+        return block if own.isdisjoint(ancestors(block.added_terms())) else None
+
+    @classmethod
+    def extended(cls, variable: Any) -> "RegressionBlock | None":
+        """The variable's block, if terms that a user added have changed its posterior."""
+        block = getattr(variable.tag, "ssvs_block", None)
+        return block if block and variable in block.variables and not cls.of(variable) else None
+
+    def added_terms(self) -> list[Any]:
+        own = {*self.variables, *self.observed}
+        return [term for term in self.model.basic_RVs + self.model.potentials if term not in own]
+
+    def as_values(self, draws: Draws) -> Draws:
+        """A chain's draws as PyMC's points hold them: positive variables by their logarithms."""
+        values = {}
+        for variable in self.variables:
+            value, drawn = self.model.rvs_to_values[variable], draws[variable.name]
+            values[value.name] = drawn if value.name == variable.name else np.log(drawn)
+        return values
 
 
 class RegressionUpdate(Update):
@@ -60,42 +79,52 @@ class RegressionUpdate(Update):
     tune_steps = 0
 
     def __init__(self, block: RegressionBlock, model: pm.Model, collapsed: bool) -> None:
-        self.posterior, self.collapsed = block.posterior, collapsed
+        self.block, self.posterior, self.collapsed = block, block.posterior, collapsed
         self.values = [model.rvs_to_values[variable] for variable in block.variables]
-        self.names = {rv.name: model.rvs_to_values[rv].name for rv in block.variables}
         terms = len(self.posterior.space.terms)
         self.statistics = {"inclusion_probability": (terms,), "log_posterior": ()}
+        self.indicators = {"inclusion_probability": "gamma"}
         # Refuses a bad setting, and compiles, before any worker process starts.
         self.posterior.chain(np.random.default_rng(0), collapsed=collapsed).advance(0)
 
     def start(self, rng: np.random.Generator, tune: int, draws: int) -> None:
-        self.rng, self._length = rng, tune + draws
+        # The chain has a generator of its own, so that its seed alone decides every draw.
+        seed = int(rng.integers(2**63))
+        self.restore({"seed": seed, "length": tune + draws, "first": None, "steps": 0}, rng)
+
+    def save(self) -> Saved:
+        return {"seed": self.seed, "length": self.length, "first": self.first, "steps": self.steps}
+
+    def restore(self, saved: Saved, rng: np.random.Generator) -> None:
+        """The kernels' state is ahead of the draws, so the next step replays the chain instead."""
+        self.seed, self.length = saved["seed"], saved["length"]
+        self.first, self.steps = saved["first"], saved["steps"]
         self._draws: Iterator[Draws] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_draws": None}
 
-    def _run(self, gamma: np.ndarray) -> Iterator[Draws]:
-        space, start = self.posterior.space, gamma.astype(bool)
+    def _run(self, start: Bools) -> Iterator[Draws]:
+        space = self.posterior.space
         # PyMC starts every chain at the smallest model, unless the user gave initvals.
         chosen = space.log_weight(start) > -np.inf and (start != space.forced_in).any()
-        chain = self.posterior.chain(
-            self.rng, collapsed=self.collapsed, start=start if chosen else None
-        )
+        rng = np.random.default_rng(self.seed)
+        chain = self.posterior.chain(rng, collapsed=self.collapsed, start=start if chosen else None)
         for _ in chain.tune(DEFAULT_TUNE // 4, WORK_A_DRAW):
             pass
         while True:
-            for count in chain.batches(max(self._length, 1)):
+            for count in chain.batches(max(self.length, 1)):
                 batch = chain.advance(count)
-                for name, stored in self.names.items():
-                    if stored != name:
-                        batch[stored] = np.log(batch[name])
+                batch |= self.block.as_values(batch)
                 for draw in range(count):
                     yield {name: values[draw, ...] for name, values in batch.items()}
 
     def step(self, point: Draws) -> tuple[Draws, Draws]:
+        if self.first is None:
+            self.first = point["gamma"].astype(bool)
         if self._draws is None:
-            self._draws = self._run(point["gamma"])
+            self._draws = islice(self._run(self.first), self.steps, None)
         draw = next(self._draws)
-        changed = {name: draw[name] for name in self.names.values()}
+        self.steps += 1
+        changed = {value.name: draw[value.name] for value in self.values}
         return changed, {name: draw[name] for name in STATISTICS}

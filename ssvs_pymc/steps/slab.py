@@ -17,13 +17,15 @@ from ssvs_pymc.steps.conditional import Conditional
 from ssvs_pymc.steps.hold import EARLY_STEPS, Hold
 from ssvs_pymc.steps.ridge import Probe, ridge
 from ssvs_pymc.steps.slab_block import Coordinates, SlabBlock
-from ssvs_pymc.steps.update import Update, arguments, compiled, inclusion_statistic
+from ssvs_pymc.steps.update import Saved, Update, arguments, compiled, inclusion_statistic
 from ssvs_pymc.surrogate import Evaluate, Expansion, Mover, Surrogate
 
 EVALUATION_COST = 60e3  # counted nanoseconds, mostly Python's
 PROBES = 3
 UNSEEN = 1e-9  # of the greatest curvature
 MOVES_A_DRAW = 2, 32  # at least, and at most
+HALVINGS = 20  # of a Newton step that overshoots
+_PLAIN_STATE = ("tune", "steps", "next_fit", "moves", "follow", "centre")
 
 
 class Visit(NamedTuple):
@@ -42,7 +44,8 @@ class SlabUpdate(Update):
         self.coordinates = Coordinates(prior, reduction)
         self.slab_only = self.point_mass and not len(reduction.flat_columns)
         self.values = [model.rvs_to_values[model[name]] for name in (block.gamma, block.carrier)]
-        self.statistics = {inclusion_statistic(block.gamma): (len(self.space.terms),)}
+        self.indicators = {inclusion_statistic(block.gamma): block.gamma}
+        self.statistics = dict.fromkeys(self.indicators, (len(self.space.terms),))
         self.conditional = Conditional(block, self.coordinates, model, point, options)
         self.inputs = model.value_vars
         inclusion, scale = block.hyperparameters(model)
@@ -66,11 +69,28 @@ class SlabUpdate(Update):
         )
         self.visits: deque[Visit] = deque(maxlen=100)
 
+    def save(self) -> Saved:
+        saved = {name: getattr(self, name) for name in _PLAIN_STATE}
+        saved |= {"held_from": self.hold.first, "visits": list(self.visits)}
+        if self.steps:  # the first step makes a new mover
+            saved |= {"curvature": self.curvature, "mover": self.mover.save()}
+        return saved
+
+    def restore(self, saved: Saved, rng: np.random.Generator) -> None:
+        self.start(rng, saved["tune"], 0)
+        vars(self).update({name: saved[name] for name in _PLAIN_STATE})
+        self.hold.first = saved["held_from"]
+        self.visits.extend(saved["visits"])
+        if self.steps:
+            self._use(saved["curvature"])
+            self.mover.restore(saved["mover"])
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "mover"}
 
     def _use(self, curvature: Floats) -> None:
         """Expand along the curvature's axes; with wide data, only along those that the data see."""
+        self.curvature = curvature
         values, axes = np.linalg.eigh(curvature)
         seen = (abs(values) >= UNSEEN * abs(values).max()) | (not self.slab_only)
         self.axes, self.sharpness = np.ascontiguousarray(axes.T[seen]), abs(values[seen]) + 1e-3
@@ -111,7 +131,7 @@ class SlabUpdate(Update):
         end = Visit(np.concatenate([x, base + follow @ x]), mover.current.gamma.copy(), start.given)
         return end, inclusion, mover.current.now.log_likelihood - before
 
-    def _refit(self, now: Visit) -> Visit:
+    def _refit(self, now: Visit) -> None:
         recent = [*self.visits, now][len(self.visits) // 2 if self.steps < 200 else 0 :]
         x, companions = np.hsplit(np.array([visit.z for visit in recent]), [len(self.centre)])
 
@@ -134,7 +154,6 @@ class SlabUpdate(Update):
             one_sd = abs(self.follow) / np.sqrt(abs(curvature.diagonal()) + 1)
             carried = np.maximum((x @ self.follow.T).std(axis=0), one_sd.max(axis=1))
             self.hold.plan(stretch=(carried / spread()).max(initial=0))
-        return self._widened(now) if self.steps <= 0.55 * self.tune else now
 
     def _warn_if_too_narrow(self, curvature: Floats) -> None:
         if 0 < (sharpest := curvature.diagonal().max()) < 0.1:
@@ -145,11 +164,16 @@ class SlabUpdate(Update):
                 SamplingWarning,
             )
 
+    def _evaluate(self, visit: Visit) -> tuple[float, Floats]:
+        """The log density without the block's prior, and its gradient in x along the ridge."""
+        density, gradient = self.conditional.function(visit.z, visit.gamma, *visit.given)
+        width = len(self.centre)
+        return float(density), gradient[:width] + gradient[width:] @ self.follow
+
     def _widened(self, now: Visit) -> Visit:
         """Switch on what the full model is sure of, which flips may never find, and some others."""
         width, term_of_column = len(self.centre), self.mover.rules.term_of_column
-        gradient = self.conditional.function(now.z, now.gamma, *now.given)[1]
-        gradient = gradient[:width] + gradient[width:] @ self.follow
+        gradient = self._evaluate(now)[1]
         x, learnt = now.z[:width], self.sharpness / (1 + self.sharpness)
         mean = gradient - (self.axes @ (gradient - x) * learnt) @ self.axes
         clear = mean**2 > 9 * (1 - learnt @ self.axes**2)
@@ -157,7 +181,30 @@ class SlabUpdate(Update):
         favoured[term_of_column[clear[: len(term_of_column)]]] = True
         gamma = next(dispersed_starts(self.space, favoured, 10, self.rng), now.gamma)
         wider = now._replace(gamma=gamma.astype(np.int8))
-        return wider if (gamma >= now.gamma).all() and self._is_possible(wider) else now
+        if (gamma >= now.gamma).all() and (gamma > now.gamma).any() and self._is_possible(wider):
+            return self._climbed(wider)
+        return now
+
+    def _climbed(self, start: Visit) -> Visit:
+        """A Newton step of the included coefficients towards their mode.
+
+        Left at 0, terms that help only together explain nothing, and a tethered move drops them.
+        """
+        width, selectable = len(self.centre), self.mover.rules.term_of_column
+        precision = np.zeros(width)  # of the prior; flat beyond the selectable columns
+        precision[: len(selectable)] = start.gamma[selectable] / self.mover.ladder.now.slab_scale**2
+        moving = (precision > 0) | (np.arange(width) >= len(selectable))
+
+        def height(visit: Visit) -> float:
+            return self._evaluate(visit)[0] - float(precision @ visit.z[:width] ** 2) / 2
+
+        axes, change = self.axes[:, moving], np.zeros(width)
+        curvature = (axes.T * self.sharpness) @ axes + np.diag(precision[moving])
+        slope = self._evaluate(start)[1] - precision * start.z[:width]
+        change[moving] = np.linalg.lstsq(curvature, slope[moving])[0]
+        step, before = np.concatenate([change, self.follow @ change]), height(start)
+        trials = (start._replace(z=start.z + step / 2**halving) for halving in range(HALVINGS))
+        return next((trial for trial in trials if height(trial) > before), start)
 
     def _adapt(self, final: bool) -> None:
         self.mover.adapt(EVALUATION_COST, final)
@@ -172,8 +219,7 @@ class SlabUpdate(Update):
                 self.mover.rules.log_odds[:] = logit(inclusion).clip(-700, 700) * self.space.free
 
     def _is_possible(self, visit: Visit) -> bool:
-        density = self.conditional.function(visit.z, visit.gamma, *visit.given)[0]
-        return bool(np.isfinite(density + self.space.log_weight(visit.gamma)))
+        return bool(np.isfinite(self._evaluate(visit)[0] + self.space.log_weight(visit.gamma)))
 
     @np.errstate(all="ignore")  # a proposal may overflow, and is then rejected
     def step(self, point: Draws) -> tuple[Draws, Draws]:
@@ -185,9 +231,13 @@ class SlabUpdate(Update):
             )
         refitting = self.steps == self.next_fit and (tuning or not self.steps)
         if refitting:
-            now = self._refit(now)
+            self._refit(now)
         self._condition(point)
         gain = 0.0
+        if refitting and self.steps <= 0.55 * self.tune:
+            wider = self._widened(now)
+            gain = self._evaluate(wider)[0] - self._evaluate(now)[0]
+            now = wider
         for _ in range(3 * refitting):
             now, _, gained = self._move(now, 16)
             gain += gained

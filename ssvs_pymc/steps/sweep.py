@@ -26,7 +26,7 @@ from ssvs_pymc.chain import Draws
 from ssvs_pymc.declaration.custom import Tensor
 from ssvs_pymc.steps.dependence import Dependence, is_product, reduced_axes
 from ssvs_pymc.steps.factors import factors
-from ssvs_pymc.steps.update import Update, arguments, compiled, inclusion_statistic
+from ssvs_pymc.steps.update import Saved, Update, arguments, compiled, inclusion_statistic
 
 
 def colouring(lists: list[Ints], count: int) -> Ints:
@@ -204,26 +204,36 @@ class Sweep(Update):
 
     def __init__(self, model: pm.Model, values: list[Tensor], point: Draws, options: Any) -> None:
         self.values, self.inputs, self.options = values, model.value_vars, options
-        self.statistics = {inclusion_statistic(own.name): point[own.name].shape for own in values}
+        self.indicators = {inclusion_statistic(own.name): own.name for own in values}
+        self.statistics = {name: point[own].shape for name, own in self.indicators.items()}
         self.graph = _Graph(model, values, point)
-        self._compile(running_sums=True)
+        self.running_sums = True
+        self.functions = {True: self._compiled(running_sums=True)}
 
-    def _compile(self, running_sums: bool) -> None:
+    def _compiled(self, running_sums: bool) -> Any:
         graph = self.graph
         state, odds = graph.sweep(running_sums)
         parts = zip(graph.split(state), self.values, strict=True)
         drawn = [part.astype(own.dtype) for part, own in parts]
         outputs = [graph.finite, *drawn, *graph.split(pt.sigmoid(odds))]
-        self.function = compiled([graph.noise, *self.inputs], outputs, self.options)
+        return compiled([graph.noise, *self.inputs], outputs, self.options)
 
     def start(self, rng: np.random.Generator, tune: int, draws: int) -> None:
-        self.rng = rng
+        self.restore({"running_sums": True}, rng)
+
+    def save(self) -> Saved:
+        return {"running_sums": self.running_sums}
+
+    def restore(self, saved: Saved, rng: np.random.Generator) -> None:
+        self.rng, self.running_sums = rng, saved["running_sums"]
 
     def step(self, point: Draws) -> tuple[Draws, Draws]:
         noise = self.rng.logistic(size=self.graph.count)
-        finite, *results = self.function(noise, *arguments(self.inputs, point))
+        if self.running_sums not in self.functions:
+            self.functions[self.running_sums] = self._compiled(self.running_sums)
+        finite, *results = self.functions[self.running_sums](noise, *arguments(self.inputs, point))
         if not finite:  # an infinite addend can't be taken out of a running sum
-            self._compile(running_sums=False)
+            self.running_sums = False
             return self.step(point)
         drawn = {own.name: result for own, result in zip(self.values, results, strict=False)}
         return drawn, dict(zip(self.statistics, results[len(drawn) :], strict=True))

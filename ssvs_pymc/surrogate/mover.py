@@ -1,6 +1,6 @@
 """One chain's use of a surrogate: the kernels' state, and its tuning."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -85,6 +85,23 @@ class Mover:
     def kernel_state(self) -> tuple[Any, ...]:
         jumping = (self.tableau, self._slab, self.rules, self.selection, self.walk)
         return (*jumping, self.quadratic, self.ladder, self.current, self.proposed, self.rng)
+
+    def _arrays(self) -> Iterator[NDArray]:
+        """Views of every array and number in `kernel_state`."""
+        for record in self.kernel_state[:-1]:
+            for part in record:
+                if isinstance(part, np.record):
+                    yield from (np.asarray(part)[name] for name in part.dtype.names or ())
+                else:
+                    yield part
+
+    def save(self) -> list[NDArray]:
+        return [array.copy() for array in self._arrays()]
+
+    def restore(self, saved: list[NDArray]) -> None:
+        """Of a mover on an equal surrogate. In place, since kernels need the arrays' alignment."""
+        for array, values in zip(self._arrays(), saved, strict=True):
+            array[...] = values
 
     def place(self, gamma: NDArray, coefficients: Floats, evaluate: Evaluate) -> None:
         """Start here. Under a point mass, the values of excluded coefficients are ignored."""

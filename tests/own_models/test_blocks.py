@@ -139,6 +139,24 @@ def test_more_columns_than_rows():
     assert_near(ssvs.Fit.from_idata(sample(model, 500, tune=0), model), exact @ all_models(6))
 
 
+@pytest.mark.parametrize("prior", [ssvs.GPrior(), ssvs.HyperG()], ids=repr)
+def test_an_extended_regression_mixes_on_uncentred_columns(prior):
+    data = pd.DataFrame(X[:, :3] + 100, columns=list("abc")).assign(y=Y)
+    reg = ssvs.Regression("y ~ .", data, prior=prior)
+    with reg.model as model:
+        pm.Normal("earlier study", model["beta"][1], 0.3, observed=0.5)
+    step = [ssvs.BinaryGibbs(model=model), pm.Metropolis(model.continuous_value_vars, model=model)]
+    idata = sample(model, 1500, tune=100, step=step)
+
+    plain = reg.exact(50_000, random_seed=1, progressbar=False).idata["posterior"]
+    weights = stats.norm.pdf(0.5, plain["beta"][..., 1], 0.3)
+    for name in ("gamma", "beta", "sigma"):
+        drawn = idata["posterior"][name].to_numpy()
+        expected = np.tensordot(weights, plain[name], 2) / weights.sum()
+        assert np.all(mcse(drawn) < 0.02)
+        assert np.all(abs(drawn.mean(axis=(0, 1)) - expected) < 4 * np.hypot(mcse(drawn), 0.002))
+
+
 @pytest.mark.parametrize("prior", [ssvs.GeorgeMcCulloch(), ssvs.GPrior()], ids=repr)
 def test_an_extended_regression_is_sampled_as_extended(prior):
     data = pd.DataFrame(X[:, :3], columns=list("abc")).assign(y=Y)

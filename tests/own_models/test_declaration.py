@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pymc as pm
 import pymc.dims as pmd
 import pytest
@@ -66,6 +68,14 @@ def test_the_default_slab_is_on_the_scale_of_the_effect(observe, unit):
     )  # less a little for weak effects
 
 
+def test_the_default_slab_follows_a_new_response():
+    with pm.Model() as model:
+        pm.Normal("y", ssvs.spike_slab("beta", X), observed=pm.Data("seen", Y))
+        np.testing.assert_allclose(slab(model), DEFAULT)
+        pm.set_data({"seen": 1000 * Y})
+    np.testing.assert_allclose(slab(model), 1000 * DEFAULT)
+
+
 def test_the_default_slab_reads_a_model_with_named_dims():
     with pm.Model(coords={"row": range(40)}) as model:
         effect = pmd.as_xtensor(ssvs.spike_slab("beta", X), dims=("row",))
@@ -89,6 +99,19 @@ def test_the_effect_is_the_plain_product(convert):
     drawn, beta = pm.draw([effect, model["beta"]], 5, random_seed=1, **UNCOMPILED)
     assert beta.any()
     np.testing.assert_allclose(drawn, beta @ (X + 5).T)
+
+
+@pytest.mark.parametrize("convert", [pl.DataFrame, pa.table])
+def test_any_data_frame_declares_what_pandas_does(convert):
+    columns = {"dose": X[:, 0], "age": X[:, 1], "site": np.array(list("dcba"))[GROUP].tolist()}
+    effects, coords = [], []
+    for frame in (pd.DataFrame(columns), convert(columns)):
+        with pm.Model() as model:
+            effect = ssvs.spike_slab("beta", frame)
+        effects.append(effect.eval({model["beta"]: np.arange(5.0)}, **UNCOMPILED))
+        coords.append(model.coords)
+    assert coords[0] == coords[1]
+    np.testing.assert_allclose(effects[1], X[:, 1] + np.array([4, 3, 2, 0])[GROUP])
 
 
 def test_density_and_prior_draws_agree_with_the_definition():

@@ -38,7 +38,7 @@ def test_a_model_matches_an_independent_sampler(name, data, level):
         assert np.all(abs(value - reference[quantity]) < 4.5 * error), quantity
 
 
-def test_calendar_years_slow_neither_step():
+def calendar_years():
     rng = np.random.default_rng(0)
     year = rng.uniform(1990, 2020, 300)
     X = np.column_stack([year, year**2, rng.normal(100, 1, 300)])
@@ -50,6 +50,16 @@ def test_calendar_years_slow_neither_step():
             pm.HalfNormal("sigma", 5000),
             observed=rng.normal(10 * (year - 2005) ** 2, 1000),
         )
+    return model
+
+
+def test_every_chain_soon_finds_terms_that_help_only_together():
+    idata = models.sample(calendar_years(), 1, tune=30, chains=20, discard_tuned_samples=False)
+    assert idata["warmup_posterior"]["beta_gamma"][:, 13:, :2].all()
+
+
+def test_calendar_years_slow_neither_step():
+    model = calendar_years()
     idata = models.sample(model, 500, tune=500)
     assert ssvs.Fit.from_idata(idata, model).select() == ["x0", "x1"]
     assert ess(idata["posterior"]["intercept"].to_numpy()) > 300
