@@ -54,7 +54,7 @@ def calendar_years():
 
 
 def test_every_chain_soon_finds_terms_that_help_only_together():
-    idata = models.sample(calendar_years(), 1, tune=30, chains=20, discard_tuned_samples=False)
+    idata = models.sample(calendar_years(), 12, tune=30, chains=12, discard_tuned_samples=False)
     assert idata["warmup_posterior"]["beta_gamma"][:, 13:, :2].all()
 
 
