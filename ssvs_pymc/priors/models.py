@@ -1,8 +1,9 @@
 """Priors on which terms are in the model."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.special import betaln, logit
 from ssvs_pymc.arrays import Bools, Floats
 from ssvs_pymc.checks import require_above, whole_number
 from ssvs_pymc.messages import listed
+from ssvs_pymc.priors.mean_size import log_odds_for, mean_of, out_of_reach
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.terms import Terms
 
@@ -24,6 +26,10 @@ class ModelPrior(ABC):
     @abstractmethod
     def _weights(self, terms: Terms, counted: Bools) -> tuple[Floats, Floats]:
         """Log odds by term, infinite for a forced one, and log weights by size."""
+
+    @abstractmethod
+    def _with_mean_size(self, space: ModelSpace, wanted: float) -> ModelSpace:
+        """The space that `_weights` gave, weighted anew so that its mean size is as wanted."""
 
     def __post_init__(self) -> None:
         expected, most = self._sizes
@@ -75,7 +81,7 @@ class ModelPrior(ABC):
         if heredity and any(terms.parents):
             parents = tuple(tuple(term for term in own if not never[term]) for own in terms.parents)
         log_odds, log_size = self._weights(terms, counted)
-        most = self._sizes[1]
+        expected, most = self._sizes
         space = ModelSpace(
             terms=terms,
             counted=counted,
@@ -98,7 +104,7 @@ class ModelPrior(ABC):
                 f"{listed(terms.named(space.forced_in & counted))} and any parents that heredity "
                 "requires. Raise max_size."
             )
-        return space
+        return space if expected is None else self._with_mean_size(space, expected)
 
 
 @dataclass(frozen=True, repr=False)
@@ -109,8 +115,8 @@ class Bernoulli(ModelPrior):
     ----------
     p : the inclusion probability: a number, one number a term, or a mapping by name, in which a
         term left out has 0.5. A probability of 1 or 0 forces a term in or out.
-    expected_size : sets p so that this many terms are expected, before `max_size` and heredity
-        restrict the models. With a mapping, it sets the probability of the terms left out.
+    expected_size : sets p so that the models which `max_size` and heredity allow have this mean
+        size. With a mapping, it sets the probability of the terms left out.
     max_size : the most terms that a model may hold, besides those in `always`.
     """
 
@@ -138,7 +144,8 @@ class Bernoulli(ModelPrior):
             raise ValueError("expected_size sets p. Give one of them, not both.")
         object.__setattr__(self, "p", tuple(plain) if isinstance(plain, list) else plain)
 
-    def _weights(self, terms: Terms, counted: Bools) -> tuple[Floats, Floats]:
+    def _given(self, terms: Terms, counted: Bools) -> Floats:
+        """(term,) the probabilities that p gives, and NaN for the rest."""
         p = np.full(len(terms), np.nan)
         if isinstance(self.p, dict):
             p[[terms.index(name) for name in self.p]] = list(self.p.values())
@@ -151,18 +158,36 @@ class Bernoulli(ModelPrior):
             p[counted | (len(self.p) == len(terms))] = self.p
         elif self.expected_size is None:
             p[:] = self.p
-        unset = counted & np.isnan(p)
-        p[unset] = 0.5
-        if self.expected_size is not None:
-            given = p[counted & ~unset].sum()
-            if not given < self.expected_size <= given + unset.sum():
-                raise ValueError(
-                    f"expected_size={self.expected_size} is out of reach: with {counted.sum():,} "
-                    f"terms to select from, it must be above {given:g} and at most "
-                    f"{given + unset.sum():g}."
-                )
-            p[unset] = (self.expected_size - given) / unset.sum()
+        return p
+
+    def _weights(self, terms: Terms, counted: Bools) -> tuple[Floats, Floats]:
+        p = np.nan_to_num(self._given(terms, counted), nan=0.5)
         return logit(p), np.zeros(counted.sum() + 1)
+
+    def _with_mean_size(self, space: ModelSpace, wanted: float) -> ModelSpace:
+        p = np.where(space.free, self._given(space.terms, space.counted), space.forced_in)
+        unset = np.isnan(p)
+
+        def weighted(log_odds: float) -> ModelSpace:
+            return replace(space, log_odds=np.where(unset, log_odds, space.log_odds))
+
+        def mean_size(log_odds: float) -> float:
+            if (unset == space.free).all():  # the odds only tilt the sizes, so count just once
+                counts = space.log_weight_by_size
+                return mean_of(counts + log_odds * np.arange(len(counts)))
+            return mean_of(weighted(log_odds).log_weight_by_size)
+
+        given = p[space.counted & ~unset].sum()
+        most = given + unset.sum()
+        if wanted == most and unset.any():  # p is 1
+            full = space.restrict(include=unset)
+            if not full.is_empty and math.isclose(full.inclusion[space.counted].sum(), wanted):
+                return full
+        if not space.combines_freely:
+            return weighted(log_odds_for(wanted, mean_size))
+        if not given < wanted < most:
+            raise out_of_reach(wanted, given, most)
+        return weighted(logit((wanted - given) / unset.sum()))
 
 
 @dataclass(frozen=True, repr=False)
@@ -175,8 +200,8 @@ class BetaBinomial(ModelPrior):
     Parameters
     ----------
     a, b : the shapes of the beta distribution.
-    expected_size : sets b so that this many terms are expected, before `max_size` and heredity
-        restrict the models.
+    expected_size : sets b so that the models which `max_size` and heredity allow have this mean
+        size.
     max_size : the most terms that a model may hold, besides those in `always`.
     """
 
@@ -193,16 +218,31 @@ class BetaBinomial(ModelPrior):
             raise ValueError("expected_size sets b. Give one of them, not both.")
 
     def _weights(self, terms: Terms, counted: Bools) -> tuple[Floats, Floats]:
-        count, b = int(counted.sum()), self.b
-        if self.expected_size is not None:
-            if self.expected_size >= count:
-                raise ValueError(
-                    f"expected_size={self.expected_size} is out of reach: it must be below the "
-                    f"number of terms to select from, {count:,}."
-                )
-            b = self.a * (count / self.expected_size - 1)
+        return np.zeros(len(terms)), self._log_size(int(counted.sum()), self.b)
+
+    def _log_size(self, count: int, b: float) -> Floats:
         size = np.arange(count + 1)
-        return np.zeros(len(terms)), betaln(self.a + size, b + (count - size)) - betaln(self.a, b)
+        return betaln(self.a + size, b + (count - size)) - betaln(self.a, b)
+
+    def _with_mean_size(self, space: ModelSpace, wanted: float) -> ModelSpace:
+        count = int(space.counted.sum())
+        if space.combines_freely and not space.size(space.forced_in):
+            if wanted >= count:
+                raise out_of_reach(wanted, 0, count)
+            return replace(space, log_size=self._log_size(count, self.a * (count / wanted - 1)))
+        counts = space.uniform().log_weight_by_size
+        largest = len(counts) - 1
+
+        def log_size(log_odds: float) -> Floats:
+            # Size k weighs Gamma(a + k) Gamma(b + count - k). That is finite for every allowed size
+            # down to b = largest - count, and under max_size most means need such a negative b.
+            size, b_above_least = np.arange(largest), math.exp(-log_odds)
+            ratios = (self.a + size) / (b_above_least + (largest - 1 - size))
+            return np.r_[0, np.log(ratios).cumsum()]
+
+        weights = log_size(log_odds_for(wanted, lambda odds: mean_of(counts + log_size(odds))))
+        padded = np.pad(weights, (0, count - largest), constant_values=-np.inf)
+        return replace(space, log_size=padded)
 
 
 def default_model_prior(terms: int, wide: bool) -> BetaBinomial:

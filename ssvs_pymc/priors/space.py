@@ -124,6 +124,18 @@ class ModelSpace:
         below, probability = int(self.size(self.forced_in)), self._free_size_probability
         return np.pad(probability, (below, len(self.log_size) - below - len(probability)))
 
+    @cached_property
+    def log_weight_by_size(self) -> Floats:
+        """(size,) the log of the summed weight of each size, up to the largest that is allowed."""
+        below = int(self.size(self.forced_in))
+        return np.pad(self._log_by_free_size, (below, 0), constant_values=-np.inf)
+
+    @cached_property
+    def combines_freely(self) -> bool:
+        """Whether every choice of the free terms is allowed."""
+        sizes = np.count_nonzero(self._log_free_size > -np.inf)
+        return bool(sizes > self.free.sum()) and not self._live_parents
+
     def restrict(
         self,
         include: Bools | None = None,
@@ -222,9 +234,7 @@ class ModelSpace:
 
     @cached_property
     def _independent(self) -> bool:
-        weights = self._log_free_size
-        flat = len(weights) > self.free.sum() and (weights == weights[0]).all()
-        return bool(flat) and not self._live_parents
+        return self.combines_freely and bool((self._log_free_size == self._log_free_size[0]).all())
 
     @cached_property
     def _block(self) -> Block:
