@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shared_data
+from g_prior_oracle import Enumeration, budgets
 
 import ssvs_pymc as ssvs
 from ssvs_pymc import has
@@ -23,6 +24,7 @@ CRIME_PRIORS = {
     "GPrior g=47": (ssvs.GPrior(47), ssvs.Bernoulli()),
     "GPrior g=47, BetaBinomial(1,1)": (ssvs.GPrior(47), ssvs.BetaBinomial()),
 }
+CASES = [*CRIME_PRIORS, "simulated", "simulated, BetaBinomial(1,1)"]
 ROUNDING = 1e-4
 
 
@@ -33,7 +35,19 @@ def never_list(monkeypatch):
         monkeypatch.setattr(module, "listed_sum", lambda *_: None)
 
 
+def simulated(shared):
+    data, model_prior = budgets(47), ssvs.BetaBinomial() if shared else ssvs.Bernoulli()
+    reg = ssvs.Regression("y ~ .", data, prior=ssvs.GPrior(), model_prior=model_prior)
+    truth = Enumeration(data, shared)
+    first, second = truth.models["Po1"], truth.models["Po2"]
+    members = first & ~second, ~first & second, first & second, ~first & ~second
+    exact = pd.Series(map(truth.family_log_bf, members), list(POLICE))
+    return reg, exact + reg.log_evidence([])
+
+
 def crime(case):
+    if case.startswith("simulated"):
+        return simulated(shared="Beta" in case)
     prior, model_prior = CRIME_PRIORS[case]
     reg = ssvs.Regression(
         "y ~ .", shared_data.logged_uscrime(), prior=prior, model_prior=model_prior
@@ -49,7 +63,7 @@ def assert_right(table, exact):
 
 
 @pytest.mark.parametrize("sampled", [False, True])
-@pytest.mark.parametrize("case", CRIME_PRIORS)
+@pytest.mark.parametrize("case", CASES)
 def test_police_spending_families(case, sampled, request):
     if sampled:
         request.getfixturevalue("never_list")
@@ -57,7 +71,7 @@ def test_police_spending_families(case, sampled, request):
     assert_right(reg.sample(random_seed=1, progressbar=False).compare_families(POLICE), exact)
 
 
-@pytest.mark.parametrize("case", CRIME_PRIORS)
+@pytest.mark.parametrize("case", CASES)
 def test_an_exact_fit_has_exact_families(case):
     reg, exact = crime(case)
     table = reg.exact(progressbar=False).compare_families(POLICE)
@@ -65,10 +79,7 @@ def test_an_exact_fit_has_exact_families(case):
     assert_right(table, exact)
 
 
-@pytest.mark.parametrize("sampled", [False, True])
-def test_taxi_families_two_thousand_nats_apart(sampled, request):
-    if sampled:
-        request.getfixturevalue("never_list")
+def taxi():
     distance = "np.log1p(haversine_km)"
     reg = ssvs.Regression(
         f"np.log(trip_duration) ~ {distance} + vendor_id + passenger_count + min_temp_f"
@@ -78,29 +89,53 @@ def test_taxi_families_two_thousand_nats_apart(sampled, request):
         model_prior=ssvs.Bernoulli(),
     )
     exact = pd.Series(shared_data.reference("nyc_taxi_2016")["family_log_bf"])
+    return reg, distance, exact
+
+
+def simulated_taxi():
+    data = budgets(5000)[["x0", "x1", "x2", "x3", "x4", "x5", "y"]]
+    reg = ssvs.Regression("y ~ .", data, prior=ssvs.GPrior(), model_prior=ssvs.Bernoulli())
+    truth = Enumeration(data)
+    members = {"with distance": truth.models["x0"], "without distance": ~truth.models["x0"]}
+    return reg, "x0", pd.Series({name: truth.family_log_bf(own) for name, own in members.items()})
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+@pytest.mark.parametrize("problem", [taxi, simulated_taxi])
+def test_families_two_thousand_nats_apart(problem, sampled, request):
+    if sampled:
+        request.getfixturevalue("never_list")
+    reg, distance, exact = problem()
     fit = reg.sample(random_seed=1, progressbar=False)
     families = {"with distance": has(distance), "without distance": ~has(distance)}
     assert_right(fit.compare_families(families), exact + reg.log_evidence([]))
     log_bf = exact["with distance"] - exact["without distance"]
+    assert log_bf > 1500
     assert fit.summary().loc[distance, "log_bf"] == pytest.approx(log_bf, abs=0.05)
     assert fit.inclusion_bayes_factors(distance)["log_bf"].item() == pytest.approx(log_bf, abs=0.05)
 
 
 @pytest.mark.filterwarnings("ignore::ssvs_pymc.SamplingWarning")
 @pytest.mark.usefixtures("never_list")
-def test_intervals_over_100_seeds(monkeypatch):
+@pytest.mark.parametrize(
+    ("case", "seeds", "covered"), [("GPrior g=47", 100, 88), ("simulated", 40, 34)]
+)
+def test_intervals_over_many_seeds(case, seeds, covered, monkeypatch):
     monkeypatch.setattr(comparison, "WANTED_ERROR", 0.05)
     monkeypatch.setattr(comparison, "PROPOSAL_WORK", 0)
-    reg, exact = crime("GPrior g=47")
-    pip = np.array(shared_data.reference("uscrime")["pip"]["GPrior g=47"])
+    reg, exact = crime(case)
+    if case == "simulated":
+        pip = Enumeration(budgets(47)).pip
+    else:
+        pip = np.array(shared_data.reference("uscrime")["pip"][case])
     families = {name: POLICE[name] for name in ("Po1 only", "neither")}
     family_scores, term_scores = [], []
-    for seed in range(100):
+    for seed in range(seeds):
         fit = reg.sample(500, chains=2, random_seed=seed, progressbar=False, cores=1)
         table = fit.compare_families(families)
         family_scores.append((table["log_evidence"] - exact[table.index]) / table["mcse"])
         term_scores.append((fit.pip - pip) / fit.pip_mcse)
-    assert ((np.abs(family_scores) < 1.96).sum(axis=0) >= 88).all()
+    assert ((np.abs(family_scores) < 1.96).sum(axis=0) >= covered).all()
     assert np.sqrt(np.mean(np.square(family_scores), axis=0)) == pytest.approx(1, abs=0.3)
     assert (np.abs(term_scores) < 1.96).mean() == pytest.approx(0.95, abs=0.03)
 

@@ -1,6 +1,7 @@
 """Wide data: the focused chain, columns that are never copied, and draws stored sparsely."""
 
 import tracemalloc
+from itertools import product
 
 import numpy as np
 import oracle
@@ -9,10 +10,14 @@ import shared_data
 from scipy import sparse
 
 import ssvs_pymc as ssvs
-from ssvs_pymc import limits, regression
+from ssvs_pymc import limits, monte_carlo, regression
 from ssvs_pymc.gaussian import base, focus, pilot
 from ssvs_pymc.gaussian.focus import FocusedChain
 from ssvs_pymc.kernels import tableau
+
+WEIGHTS = np.linspace(1, 2, 40)
+MODELS = "average", "median"
+KINDS = "mean", "observation"
 
 
 def wide_arrays(seed, n, p, effects=(1.0, 0.7)):
@@ -45,22 +50,46 @@ def test_the_focused_chain_matches_the_oracle(name):
     assert (abs(fit.pip - truth.pip) < 4.5 * fit.pip_mcse).all()
 
 
-@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, np.float32, sparse.csr_array])
-@pytest.mark.parametrize("prior", [None, ssvs.HyperG()], ids=repr)
-def test_lazy_columns_and_sparse_draws_give_the_exact_answer(monkeypatch, prior, form):
+def predictions(fit, new, model, kind):
+    return fit.predict_draws(new, model=model, kind=kind, weights=WEIGHTS[:5], random_seed=0).values
+
+
+def assert_predictions_agree(fit, new, model, exact):
+    """Means, and the mass beyond each end of an interval, within the errors of both fits."""
+    drawn = {kind: (predictions(fit, new, model, kind), exact[model, kind]) for kind in KINDS}
+    expected = exact[model, "mean"].mean(axis=(0, 1))
+    error = np.hypot(*map(monte_carlo.mcse, drawn["mean"]))
+    for kind in KINDS:
+        table = fit.predict(new, model=model, interval=kind, weights=WEIGHTS[:5])
+        assert (abs(table["mean"] - expected) < 4.5 * error).all()
+        for end, share in ("lower", 0.025), ("upper", 0.975):
+            below = [1.0 * (draws < table[end].to_numpy()) for draws in drawn[kind]]
+            off = abs(below[1].mean(axis=(0, 1)) - share)
+            assert (off < 4.5 * np.hypot(*map(monte_carlo.mcse, below))).all()
+
+
+@pytest.fixture(scope="module", params=[None, ssvs.HyperG()], ids=repr)
+def enumerated(request):
+    """Data, keywords for a regression, its exact fit from dense columns, and that fit's draws."""
     X, y, true = wide_arrays(1, 40, 120)
     X = np.where(abs(X) > 0.5, X, 0).astype(np.float32).astype(float)
     X[:, 7] = 0
-    options = {"always": ["x0"], "weights": np.linspace(1, 2, 40)}
+    options = {"always": ["x0"], "weights": WEIGHTS, "prior": request.param}
     options["model_prior"] = ssvs.Bernoulli(expected_size=2, max_size=3)
+    settled = options | {"prior": request.param or ssvs.PointMass()}
     with pytest.warns(ssvs.DataWarning, match="x7"):
-        exact = oracle.exact(
-            ssvs.Regression.from_arrays(X, y, prior=prior or ssvs.PointMass(), **options), 1000
-        )
+        exact = oracle.exact(ssvs.Regression.from_arrays(X, y, **settled), 2500)
+    predicted = {own: predictions(exact, X[:5], *own) for own in product(MODELS, KINDS)}
+    return X, y, true, options, exact, predicted
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, np.float32, sparse.csr_array])
+def test_lazy_columns_and_sparse_draws_give_the_exact_answer(monkeypatch, enumerated, form):
+    X, y, true, options, exact, predicted = enumerated
     monkeypatch.setattr(limits, "MOST_DENSE_COLUMNS", 100)
     monkeypatch.setattr(regression, "MOST_STORED_CELLS", 100)
     with pytest.warns(ssvs.DataWarning, match="x7"):
-        reg = ssvs.Regression.from_arrays(form(X), y, prior=prior, **options)
+        reg = ssvs.Regression.from_arrays(form(X), y, **options)
     assert reg.posterior.reduction.is_lazy
     assert reg.log_evidence(true) == pytest.approx(exact.regression.log_evidence(true), abs=1e-6)
 
@@ -70,9 +99,8 @@ def test_lazy_columns_and_sparse_draws_give_the_exact_answer(monkeypatch, prior,
     assert fit.best_model == exact.best_model
     summary, expected = fit.summary(), exact.summary()
     np.testing.assert_allclose(summary["mean"], expected["mean"], atol=0.04)
-    for model in ("average", "median"):
-        found = fit.predict(X[:5], model=model)
-        np.testing.assert_allclose(found, exact.predict(X[:5], model=model), atol=0.25)
+    for model in MODELS:
+        assert_predictions_agree(fit, X[:5], model, predicted)
 
 
 def test_a_very_wide_fit_is_right_small_and_survives_saving(tmp_path):
@@ -106,6 +134,22 @@ def test_default_chains_agree_on_real_wide_data(name, response):
     X = data.drop(columns=["y", "y1", "y2"], errors="ignore")
     fit = oracle.sample(ssvs.Regression.from_arrays(X, data[response]))
     assert fit.diagnose()["chain_spread"][: X.shape[1]].max() < 0.05
+
+
+@pytest.mark.filterwarnings("error::ssvs_pymc.SamplingWarning")
+def test_default_chains_agree_on_linked_markers_and_find_each_effect_once():
+    rng = np.random.default_rng(0)
+    ancestors = np.repeat(rng.integers(0, 3, (400, 50)), 20, axis=1)
+    drift = rng.random(ancestors.shape) < rng.uniform(0.001, 0.1, 1000) ** 1.5
+    X = np.where(drift, rng.integers(0, 3, ancestors.shape), ancestors).astype(float)
+    causal = [105, 433, 871]
+    y = X[:, causal] @ [0.6, -0.5, 0.5] + rng.normal(size=400)
+    with pytest.warns(ssvs.DataWarning, match="Duplicate"):
+        fit = oracle.sample(ssvs.Regression.from_arrays(X, y))
+    assert fit.diagnose()["chain_spread"][:1000].max() < 0.05
+    sets = [{int(term[1:]) for term in terms} for terms in fit.credible_sets()["terms"]]
+    assert [len(own & set(causal)) for own in sets] == [1, 1, 1]
+    assert [len({column // 20 for column in own}) for own in sets] == [1, 1, 1]
 
 
 def test_a_scan_has_room_for_its_models_however_wide_the_data(monkeypatch):

@@ -1,6 +1,7 @@
 """Posteriors that no one parabola fits. A warning that chains disagree fails these tests."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import shared_data
 from glm_oracle import Enumeration, simulate
@@ -93,10 +94,20 @@ def test_precise_wide_counts_trap_no_chain():
     assert fit.select() == ["x0", "x1", "x2"]
 
 
+def simulated_absences():
+    rng = np.random.default_rng(0)
+    levels = {"Eth": "AN", "Sex": "FM", "Age": "0123", "Lrn": "AS"}
+    data = pd.DataFrame({name: rng.choice(list(own), 150) for name, own in levels.items()})
+    linear = 2.5 + 0.5 * (data["Eth"] == "A") * (1 + (data["Age"] == "2"))
+    return data.assign(Days=simulate("negative_binomial", linear, [1.5], rng))
+
+
+@pytest.mark.parametrize(
+    "read", [simulated_absences, lambda: shared_data.read("quine")], ids=["simulated", "quine"]
+)
 @pytest.mark.parametrize("likelihood", ["poisson", "negative_binomial"])
-def test_quine(likelihood, recwarn):
-    quine = shared_data.read("quine")
-    regression = ssvs.Regression("Days ~ Eth * (Sex + Age) + Lrn", quine, likelihood=likelihood)
+def test_overdispersed_counts_by_factors(likelihood, read, recwarn):
+    regression = ssvs.Regression("Days ~ Eth * (Sex + Age) + Lrn", read(), likelihood=likelihood)
     warned = [w for w in recwarn if w.category is DataWarning and "overdispersed" in str(w.message)]
     assert len(warned) == (likelihood == "poisson")
     fit = sample(regression)

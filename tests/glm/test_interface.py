@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from glm_oracle import simulate
+from glm_oracle import PARAMETERS, distribution, simulate
 from scipy import optimize, sparse, special
 
 import ssvs_pymc as ssvs
@@ -30,13 +30,42 @@ def test_units_and_coding_change_no_evidence(table):
         assert first.log_evidence(terms) == pytest.approx(second.log_evidence(terms), abs=0.05)
 
 
-def test_a_fit_predicts_and_survives_saving(table, tmp_path):
-    data, options = table
+def fit_by_column(data, options, draws):
+    """A fit whose weights, offset and trials are columns, and the table that has them."""
     columns = {name: name for name in options if name != "likelihood"}
     data = data.assign(**{name: options[name] for name in columns})
-    fit = ssvs.Regression("y ~ a + g + z", data, **options | columns).sample(200, **QUIET)
+    return ssvs.Regression("y ~ a + g + z", data, **options | columns).sample(draws, **QUIET), data
+
+
+@pytest.mark.parametrize("ci_prob", [0.5, 0.95])
+def test_intervals_cut_the_predictive_distribution_where_they_say(table, likelihood, ci_prob):
+    fit, data = fit_by_column(*table, 2000)
+    draws = fit.idata["posterior"].to_dataset().stack(sample=["chain", "draw"])
+    X = np.column_stack([data["a"], data["g"] == "v", data["g"] == "w", data["z"]])
+    linear = X @ draws["beta"].to_numpy() + draws["intercept"].to_numpy() + data[["offset"]].values
+    given = [draws[name].to_numpy() for name in PARAMETERS.get(likelihood, [])]
+    by_row = {name: data[[name]].to_numpy() for name in ("trials", "weights") if name in data}
+    kind, arguments = distribution(likelihood, linear, given, **by_row)
+    means = linear if likelihood == "student_t" else kind.mean(*arguments)
+
+    predicted = fit.predict(data, ci_prob=ci_prob)
+    of_mean = fit.predict(data, interval="mean", ci_prob=ci_prob)
+    np.testing.assert_allclose(predicted["mean"], means.mean(axis=1), atol=1e-9)
+    for end, share in ("lower", (1 - ci_prob) / 2), ("upper", (1 + ci_prob) / 2):
+        # Given the draws, only one draw of noise apiece is random. A count's CDF steps past share.
+        error = np.sqrt(share * (1 - share) / linear.shape[1])
+        cut = predicted[[end]].to_numpy()
+        assert (kind.cdf(cut - 1e-6, *arguments).mean(axis=1) < share + 4 * error).all()
+        assert (kind.cdf(cut, *arguments).mean(axis=1) > share - 4 * error).all()
+        below = (means < of_mean[[end]].to_numpy()).mean(axis=1)
+        np.testing.assert_allclose(below, share, atol=error)
+
+
+def test_a_fit_predicts_and_survives_saving(table, tmp_path):
+    fit, data = fit_by_column(*table, 200)
     predicted = fit.predict(data)
     assert -10 < fit.loo().elpd - fit.log_predictive_density(data).sum() < 0
+    assert np.isfinite(predicted).all(axis=None)
     assert data["y"].between(predicted["lower"], predicted["upper"]).mean() > 0.85
     fit.save(tmp_path / "fit.nc")
     loaded = ssvs.load(tmp_path / "fit.nc")
