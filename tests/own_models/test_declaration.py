@@ -70,7 +70,7 @@ def test_the_default_slab_is_on_the_scale_of_the_effect(observe, unit):
 
 def test_the_default_slab_follows_a_new_response():
     with pm.Model() as model:
-        pm.Normal("y", ssvs.spike_slab("beta", X), observed=pm.Data("seen", Y))
+        pm.Normal("y", ssvs.spike_slab("beta", X), observed=pm.Data("seen", Y), shape=40)
         np.testing.assert_allclose(slab(model), DEFAULT)
         pm.set_data({"seen": 1000 * Y})
     np.testing.assert_allclose(slab(model), 1000 * DEFAULT)
