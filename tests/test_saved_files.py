@@ -43,3 +43,8 @@ def test_an_old_file_has_the_evidences_that_it_had(path):
     found, expected = ask_again(path, answers.evidences)
     error = np.nan_to_num(np.hypot(found["mcse"], expected["mcse"]))
     assert (abs(found["log_evidence"] - expected["log_evidence"]) <= 4 * error + 1e-6).all()
+
+
+@files_with("shrinkage")
+def test_an_old_shrinkage_fit_has_the_answers_that_it_had(path):
+    assert_same(*ask_again(path, answers.shrinkage), tolerance=1e-7)

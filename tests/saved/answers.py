@@ -38,3 +38,11 @@ def evidences(fit, question):
     with_term = ssvs.has(question["term"])
     table = fit.compare_families({"with": with_term, "without": ~with_term})
     return {"log_evidence": table["log_evidence"], "mcse": table["mcse"]}
+
+
+def shrinkage(fit, question):
+    """A `ShrinkageFit` has no models to ask about."""
+    return {
+        "summary": fit.summary().select_dtypes("number"),
+        "prediction": fit.predict(pd.DataFrame(question["new"]), interval="mean"),
+    }

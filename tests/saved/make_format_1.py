@@ -22,6 +22,7 @@ FOLDER = Path(__file__).parent / "format-1"
 RUN = {"draws": 100, "chains": 2, "cores": 1, "random_seed": 1, "progressbar": False}
 ROWS = 60
 NEW_ROWS = 3
+KINDS = (answers.stored, answers.derived, answers.evidences)
 
 
 def simulate():
@@ -42,14 +43,14 @@ def simulate():
     return data
 
 
-def freeze(name, fit, question, kinds=(answers.stored, answers.derived, answers.evidences)):
-    fit.save(FOLDER / f"{name}.nc")
-    loaded = ssvs.load(FOLDER / f"{name}.nc")
+def freeze(name, fit, question, kinds=KINDS, folder=FOLDER):
+    fit.save(folder / f"{name}.nc")
+    loaded = ssvs.load(folder / f"{name}.nc")
     expected = {"question": question}
     for kind in kinds:
         found = kind(loaded, question)
         expected[kind.__name__] = {key: np.asarray(own).tolist() for key, own in found.items()}
-    (FOLDER / f"{name}.json").write_text(json.dumps(expected) + "\n")
+    (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
 
 
 def about_table(formula, data, options):
