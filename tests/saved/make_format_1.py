@@ -101,6 +101,7 @@ def freeze_priors(data):
         "mixture-of-g": {"prior": ssvs.ZellnerSiow()},
         "robust": {"prior": ssvs.Robust(), "always": "a"},
         "bernoulli-expected-size": {"model_prior": ssvs.Bernoulli(expected_size=3)},
+        "bernoulli-small-size": {"model_prior": ssvs.Bernoulli(expected_size=2)},
         "beta-binomial-expected-size": {"model_prior": ssvs.BetaBinomial(expected_size=3)},
     }.items():
         freeze_formula(name, "y ~ (a + b + f)**2", data, **options)
