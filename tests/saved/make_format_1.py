@@ -103,6 +103,7 @@ def freeze_priors(data):
         "bernoulli-expected-size": {"model_prior": ssvs.Bernoulli(expected_size=3)},
         "bernoulli-small-size": {"model_prior": ssvs.Bernoulli(expected_size=2)},
         "beta-binomial-expected-size": {"model_prior": ssvs.BetaBinomial(expected_size=3)},
+        "beta-binomial-small-size": {"model_prior": ssvs.BetaBinomial(expected_size=2)},
     }.items():
         freeze_formula(name, "y ~ (a + b + f)**2", data, **options)
     overlapping = ssvs.Regression("y ~ a + bs(a, df=4) + b", data, prior=ssvs.GPrior())
