@@ -48,5 +48,5 @@ class Posterior(ABC):
     def _with_slab(self, draws: Draws, rng: np.random.Generator) -> Draws:
         """Add the variable that a point-mass spike multiplies, from its pseudo-prior where out."""
         spare = rng.standard_normal(draws["beta"].shape) * self.reduction.typical_coefficients
-        included = draws["gamma"][:, self.space.terms.term_of_column]
+        included = self.reduction.in_use(draws["gamma"])
         return draws | {"beta_slab": np.where(included, draws["beta"], spare)}

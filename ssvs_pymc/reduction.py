@@ -15,6 +15,7 @@ from ssvs_pymc.greedy import Greedy, forward_selection
 from ssvs_pymc.messages import DataWarning, listed, warn
 from ssvs_pymc.scatter import Scatter
 from ssvs_pymc.terms import Terms
+from ssvs_pymc.triangle import rank_raising
 
 NEGLIGIBLE = 1e-7  # a relative length below which a direction is rounding error
 FEW_SPARE_ROWS = 10
@@ -31,6 +32,7 @@ class LeastSquares:
     rank: int
     df: int
     sd: float
+    overlapping: Bools  # the columns that the others determine
 
     @classmethod
     def of(cls, data: Floats, response: Floats, df: int) -> "LeastSquares":
@@ -42,11 +44,31 @@ class LeastSquares:
         root = right[:rank].T / values[:rank] / norms[:, None]
         projected = response @ left[:, :rank]
         rss = np.sum((response - left[:, :rank] @ projected) ** 2)
-        return cls(root @ projected, root, rank, df - rank, math.sqrt(rss / max(df - rank, 1)))
+        sd = math.sqrt(rss / max(df - rank, 1))
+        overlapping = column_norms(right[:rank]) ** 2 < 1 - 1e-12
+        return cls(root @ projected, root, rank, df - rank, sd, overlapping)
 
     @property
     def standard_errors(self) -> Floats:
         return self.sd * column_norms(self.root.T)
+
+
+def _flat_and_spare(
+    scatter: Scatter, terms: Terms, always: Bools, constant: Bools
+) -> tuple[Ints, Ints]:
+    """Wider terms have the first claim, so that of two nested factors the finer stays whole."""
+    if (always & constant).any():
+        raise ValueError(
+            f"{listed(terms.named(always & constant))} in always is constant, or fixed by its "
+            "lower-order terms, so its flat prior gives an improper posterior. Remove it."
+        )
+    columns = np.flatnonzero(always[terms.term_of_column])
+    if not len(columns):
+        return columns, columns
+    columns = columns[np.argsort(-terms.widths[terms.term_of_column[columns]], kind="stable")]
+    vectors = scatter.factor[:, columns]
+    kept = rank_raising(vectors, NEGLIGIBLE * column_norms(vectors))
+    return np.sort(columns[kept]), np.sort(columns[~kept])
 
 
 class Reduction:
@@ -55,7 +77,8 @@ class Reduction:
     Attributes
     ----------
     columns : the design's selectable columns, term by term. Every array here is in this order.
-    flat_columns : the columns of the `always` terms.
+    flat_columns : the columns of the `always` terms, less the spare ones.
+    spare_columns : those that the other `always` columns determine. Their coefficients are 0.
     first_column : (term + 1,) where each term starts in `columns`.
     never : (term,) terms that have nothing to add to the intercept and the `always` terms.
     data, response : a few rows with the same cross-products as all the residualised rows.
@@ -64,14 +87,14 @@ class Reduction:
 
     def __init__(self, scatter: Scatter, terms: Terms, always: Bools, constant: Bools) -> None:
         self.scatter, self.terms = scatter, terms
-        self.flat_columns = np.flatnonzero(always[terms.term_of_column])
+        self.flat_columns, self.spare_columns = _flat_and_spare(scatter, terms, always, constant)
         self.df = scatter.count - 1 - len(self.flat_columns)
         self.never = constant.copy()
-        rest = self._without_flat_terms(always) if always.any() else scatter.factor
         if self.df < 1:
             raise ValueError(
                 f"{scatter.count} rows are too few: the intercept and the always terms use all."
             )
+        rest = self._without_flat_terms(always) if always.any() else scatter.factor
 
         selectable = ~(always | self.never)
         ordered = np.argsort(terms.term_of_column, kind="stable")
@@ -104,18 +127,7 @@ class Reduction:
     def _without_flat_terms(self, always: Bools) -> Floats:
         factor, terms = self.scatter.factor, self.terms
         norms = column_norms(factor)
-        basis, triangle = np.linalg.qr(factor[:, self.flat_columns])
-        kept = np.pad(abs(triangle.diagonal()), (0, len(self.flat_columns) - len(triangle)))
-        redundant = always & self.never
-        redundant[
-            terms.term_of_column[self.flat_columns[kept <= NEGLIGIBLE * norms[self.flat_columns]]]
-        ] = True
-        if redundant.any():
-            raise ValueError(
-                f"{listed(terms.named(redundant))} in always is constant, or a combination of "
-                "other always terms, so its flat prior gives an improper posterior. Remove it."
-            )
-        rest = without(factor, basis)
+        rest = without(factor, np.linalg.qr(factor[:, self.flat_columns])[0])
         survives = column_norms(rest) > NEGLIGIBLE * norms
         if not survives[-1]:
             raise ValueError(
@@ -132,6 +144,12 @@ class Reduction:
             )
         self.never |= absorbed
         return rest * survives
+
+    def in_use(self, gamma: Any) -> Any:
+        """(..., term) -> (..., column): 1 where a coefficient is in the model. Tensors work too."""
+        is_spare = np.isin(np.arange(len(self.terms.columns)), self.spare_columns)
+        included = gamma[..., self.terms.term_of_column]
+        return included * ~is_spare if is_spare.any() else included
 
     @cached_property
     def norms(self) -> Floats:
@@ -162,6 +180,13 @@ class Reduction:
     @cached_property
     def least_squares(self) -> LeastSquares:
         return self.recoded_least_squares(lambda data: data)
+
+    @cached_property
+    def overlapping(self) -> Bools:
+        """(column,) those that the other selectable columns determine; in wide data, all."""
+        if self.is_lazy or len(self.columns) > self.df:
+            return np.ones(len(self.columns), dtype=bool)
+        return self.least_squares.overlapping
 
     def recoded_least_squares(self, recode: Callable[[Floats], Floats]) -> LeastSquares:
         """The fit on linear combinations of the columns."""
@@ -205,7 +230,18 @@ class Reduction:
         np.maximum.at(strength, self.term_of_column[counts], t[counts].clip(STRONG_T))
         return strength
 
-    def warn_of_exact_fit(self) -> None:
+    def warn_of_doubts(self) -> None:
+        """For a new regression: what in its data changes how to read the result."""
+        self._warn_of_misfit()
+        if len(self.spare_columns):
+            warn(
+                f"The always terms overlap: their other columns determine "
+                f"{listed(self.terms.columns[column] for column in self.spare_columns)}, whose "
+                "coefficients are therefore held at 0. The fit is the same as without them.",
+                DataWarning,
+            )
+
+    def _warn_of_misfit(self) -> None:
         exact = self.noise_sd <= 1.01 * NEGLIGIBLE * math.sqrt(self.total_squares / self.df)
         if exact and len(terms := self.terms.named(self.strength > OVERWHELMING_T)) > 1:
             warn(

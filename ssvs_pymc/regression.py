@@ -171,10 +171,7 @@ class Regression:
             refuse_ambiguous_weights(design.rows)
         always_in = self.design.terms.mask(() if always is None else always)
         reduction = _reduce(design, likelihood, always_in, design.constant)
-        if isinstance(reduction, LinkReduction):
-            reduction.warn_of_overdispersion()
-        else:
-            reduction.warn_of_exact_fit()
+        reduction.warn_of_doubts()
         if model_prior is None:
             selectable = int((~(always_in | reduction.never)).sum())
             model_prior = default_model_prior(selectable, reduction.is_wide)

@@ -80,13 +80,10 @@ class _Balance:
         order = np.argsort(-score, kind="stable")
         return order[self.posterior.space.free[order]]
 
-    def _log_bayes_factor(self, pair: Bools, response: Floats, rss: Floats) -> float:
+    def _log_bayes_factor(self, pair: Bools, ranks: Ints, response: Floats, rss: Floats) -> float:
         prior, total = self.posterior.prior, float(response @ response)
         if isinstance(prior, ZellnerSlab):
-            columns = pair.astype(int) @ np.diff(self.reduction.first_column)
-            return float(
-                np.diff(prior.log_bayes_factor(columns, rss / total, self.reduction.df))[0]
-            )
+            return float(np.diff(prior.log_bayes_factor(ranks, rss / total, self.reduction.df))[0])
         # A copy keeps the rotation of the rows, which is the costly part of a new posterior.
         moved = copy.copy(self.posterior)
         moved.response, moved.reduction = in_lanes(response), copy.copy(self.reduction)
@@ -113,17 +110,15 @@ class _Balance:
             return {}
         direction = axes @ projected / length if length else axes[:, 0]
         step = direction * sd * math.sqrt(width)
+        ranks = basis.shape[1] + np.array([0, width])
 
         def log_odds(t: float) -> float:
             both_rss = np.array([rss + t**2 * (step @ step), rss])
-            log_bf = self._log_bayes_factor(pair, rest + t * step, both_rss)
+            log_bf = self._log_bayes_factor(pair, ranks, rest + t * step, both_rss)
             return log_bf + log_with - log_without - logit(probability)
 
-        dependent = basis.shape[1] + width < others.shape[1] + own.shape[1]
-        barred = log_with == -np.inf or (
-            dependent and isinstance(self.posterior.prior, ZellnerSlab)
-        )
-        t, tipping = length / sd / math.sqrt(width), math.inf if barred else _first_root(log_odds)
+        t = length / sd / math.sqrt(width)
+        tipping = math.inf if log_with == -np.inf else _first_root(log_odds)
         row = {"t": t, "tipping_t": tipping, "prior_odds": float(np.exp(log_with - log_without))}
         if own.shape[1] == 1:
             se = sd / lengths[0] / self.norms[self.reduction.first_column[term]]

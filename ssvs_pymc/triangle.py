@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.arrays import Bools, Floats
 
 WEAK = 1e-5  # an eigenvalue of the unit columns' Gram matrix that has lost 5 digits to squaring
 _FEW_CELLS = 2**14
@@ -62,3 +62,18 @@ def _careful_root(matrix: Any, gram: Floats, lengths: Floats) -> Floats:
     return np.vstack(
         [strong * axes[:, weak:].T + shared @ axes[:, :weak].T, own @ axes[:, :weak].T]
     )
+
+
+def rank_raising(vectors: Floats, floor: Floats) -> Bools:
+    """Which columns, taken in order, leave more than their `floor` outside the earlier ones."""
+    if len(vectors) >= len(floor) and (abs(triangle_of(vectors).diagonal()) > floor).all():
+        return np.ones(len(floor), dtype=bool)
+    keep = np.zeros(len(floor), dtype=bool)
+    basis, rank = np.empty((len(floor), len(vectors))), 0
+    for column, vector in enumerate(vectors.T):
+        for _ in range(2):  # the second pass removes the rounding of the first
+            vector = vector - (basis[:rank] @ vector) @ basis[:rank]
+        if (length := np.linalg.norm(vector)) > floor[column]:
+            basis[rank], keep[column] = vector / length, True
+            rank += 1
+    return keep

@@ -58,10 +58,10 @@ class Oracle:
         prior = stats.invgamma.logpdf(v, nu / 2, scale=nu * lam / 2) + log_v if nu else 0 * v
         if self.covariance:
             return v, np.ones_like(v), prior + np.log(0.08), self.covariance(included)
-        unit = np.linalg.pinv((self.A * included).T @ (self.A * included))
+        unit = np.linalg.pinv((self.A * included).T @ (self.A * included), 1e-12)
         if self.g:
             return v, self.g * v, prior + np.log(0.08), unit
-        g, log_mass = self.log_g_density(included.sum())
+        g, log_mass = self.log_g_density(np.linalg.matrix_rank(self.A * included))
         return (
             np.tile(v, len(g)),
             np.outer(g, v).ravel(),
@@ -210,3 +210,28 @@ def sample(reg, draws=1000, seed=1, **options):
 
 def exact(reg, draws=100, seed=1, **options):
     return reg.exact(draws, random_seed=seed, progressbar=False, **options)
+
+
+def log_collapsed(logp, point, names):
+    """log p(gamma, sigma, y): the joint, less the normal conditional of the named variables.
+
+    The log density is quadratic in them, so differences at any point give that conditional.
+    """
+    start = np.hstack([point[name] for name in names])
+
+    def at(values):
+        return logp(point | {names[0]: values[:-1], names[1]: values[-1]})
+
+    steps, here = 0.01 * np.eye(len(start)), at(start)
+    up, down = (np.array([at(start + sign * step) for step in steps]) for sign in (1, -1))
+    both = np.array([[at(start + one + other) for other in steps] for one in steps])
+    precision = -(both - up - up[:, None] + here) / 0.01**2
+    gradient = (up - down) / 0.02
+    return (
+        here
+        + (
+            gradient @ np.linalg.solve(precision, gradient)
+            - np.linalg.slogdet(precision / (2 * np.pi))[1]
+        )
+        / 2
+    )

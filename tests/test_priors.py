@@ -96,11 +96,12 @@ def test_priors_that_need_more_rows_say_so(prior, message):
         ssvs.Regression("y ~ .", DATA[:4], prior=prior)
 
 
-def test_dependent_always_terms_are_refused_and_absorbed_ones_kept_out():
+def test_terms_that_repeat_the_always_terms_change_nothing():
     data = DATA.assign(total=DATA["x0"] + DATA["x1"])
-    with pytest.raises(ValueError, match=r"'total' in always.*improper"):
-        ssvs.Regression("y ~ .", data, always=["x0", "x1", "total"])
+    with pytest.warns(ssvs.DataWarning, match=r"always terms overlap.*'total'"):
+        spare = oracle.exact(ssvs.Regression("y ~ .", data, always=["x0", "x1", "total"]))
     with pytest.warns(ssvs.DataWarning, match="'total' repeats"):
         fit = oracle.exact(ssvs.Regression("y ~ .", data, always=["x0", "x1"]))
     without = oracle.exact(ssvs.Regression("y ~ .", DATA, always=["x0", "x1"]))
     np.testing.assert_allclose(fit.pip, [*without.pip, 0])
+    np.testing.assert_allclose(spare.pip, [*without.pip, 1])

@@ -87,7 +87,7 @@ def declare(
     coords = {"term": terms.names, "coef": terms.columns, "obs": range(len(rows.index))}
     with pm.Model(coords=coords, model=None) as model:
         gamma = declare_indicators("gamma", space, "term")
-        included, size = gamma[terms.term_of_column], model_size(gamma, space)
+        included, size = reduction.in_use(gamma), model_size(gamma, space)
         noise = prior.noise if isinstance(prior, Scales) else np.zeros((3, len(space.log_size)))
         given = declare_parameters(likelihood, size, noise, reduction.noise_sd)
         if isinstance(prior, Scales):

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.arrays import Bools, Ints
 from ssvs_pymc.design.rows import BLOCK_CELLS, Matrix, dense, spans
 from ssvs_pymc.messages import DataWarning, listed, warn
-from ssvs_pymc.triangle import triangle_of
+from ssvs_pymc.triangle import rank_raising, triangle_of
 
 # A column is aliased if what is left of it is this small beside its spread, or beside its size.
 _OF_SPREAD, _OF_SIZE = 1e-9, 1e-14
@@ -35,21 +35,7 @@ def _independent(X: Matrix, columns: Ints) -> Bools:
     centred = triangle[1:, 1:]
     size = np.abs(origin[0]) * np.sqrt(X.shape[0]) + np.abs(triangle[0, 1:])
     floor = _OF_SPREAD * np.linalg.norm(centred, axis=0) + _OF_SIZE * size
-    if len(centred) == len(columns) and (np.abs(centred.diagonal()) > floor).all():
-        return np.ones(len(columns), dtype=bool)
-    return _gram_schmidt(centred, floor)
-
-
-def _gram_schmidt(vectors: Floats, floor: Floats) -> Bools:
-    keep = np.zeros(len(floor), dtype=bool)
-    basis, rank = np.empty((len(floor), len(vectors))), 0
-    for column, vector in enumerate(vectors.T):
-        for _ in range(2):  # the second pass removes the rounding of the first
-            vector = vector - (basis[:rank] @ vector) @ basis[:rank]
-        if (length := np.linalg.norm(vector)) > floor[column]:
-            basis[rank], keep[column] = vector / length, True
-            rank += 1
-    return keep
+    return rank_raising(centred, floor)
 
 
 def warn_of_dropped(dropped: Mapping[str, Sequence[str]]) -> None:

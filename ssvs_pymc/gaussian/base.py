@@ -31,8 +31,8 @@ MOST_CELLS_TO_INTEGRATE = 100_000
 FEWEST_FOCUSED_COLUMNS = 500
 MODELS_A_CALL = 2048
 NO_MODEL = (
-    "The terms that every model must hold are linearly dependent, and such a model has no weight "
-    "under Zellner's slab. Force fewer terms in, or use GeorgeMcCulloch()."
+    "The terms that every model must hold have more columns than the rows allow, and such a model "
+    "has no weight under Zellner's slab. Force fewer terms in, or use GeorgeMcCulloch()."
 )
 NEEDS_A_SPIKE = (
     "collapsed=False needs the continuous spike of GeorgeMcCulloch: given the coefficients, an "
@@ -61,8 +61,8 @@ class GaussianPosterior(Posterior):
     def noise(self, space: ModelSpace) -> Noise: ...
 
     @abstractmethod
-    def scalars(self, log_variance: Floats, log_t: Floats, columns: Ints) -> Draws:
-        """sigma, and any g, from what the kernel recorded and the number of included columns."""
+    def scalars(self, log_variance: Floats, log_t: Floats, rank: Ints) -> Draws:
+        """sigma, and any g, from what the kernel recorded."""
 
     @abstractmethod
     def finish(self, trace: Trace, rng: np.random.Generator) -> Draws:
@@ -150,6 +150,11 @@ class GaussianPosterior(Posterior):
     def variance(self) -> Floats:
         return in_lanes(column_norms(self.data) ** 2)
 
+    @cached_property
+    def overlapping(self) -> Bools:
+        """(column,) those that the others may determine. A slab with a ridge has none."""
+        return np.zeros(len(self.reduction.columns), dtype=bool)
+
     def sample_models(self, space: ModelSpace, draws: int, rng: np.random.Generator) -> Bools:
         try:
             return super().sample_models(space, draws, rng)
@@ -173,18 +178,16 @@ class GaussianPosterior(Posterior):
         model, members = np.nonzero(gamma[:, self.reduction.term_of_column])
         edges = np.searchsorted(model, np.arange(len(gamma) + 1))
         used, places = np.unique(members, return_inverse=True)
-        return (in_lanes(self.data[:, used].T), places), np.column_stack([edges[:-1], edges[1:]])
+        bounds = np.column_stack([edges[:-1], edges[1:]])
+        return (in_lanes(self.data[:, used].T), places), bounds
 
     def _fit(
         self, members: tuple[Floats, Ints], bounds: Ints, variances: Floats, ridged: bool
     ) -> Floats:
-        """(2, model): see `fit_models`."""
+        """(3, model): see `fit_models`."""
         most = int(np.diff(bounds).max(initial=0))
-        work, out = lane_zeros(most + 1, len(self.response) + most), np.zeros((2, len(bounds)))
-        columns, places = members
-        fit_models(
-            columns, self.response, self.spike, places, bounds, variances, ridged, work, *out
-        )
+        work, out = lane_zeros(most + 1, len(self.response) + most), np.zeros((3, len(bounds)))
+        fit_models(*members, bounds, self.response, self.spike, variances, ridged, work, *out)
         return out
 
     def collapsed_chain(
@@ -196,6 +199,7 @@ class GaussianPosterior(Posterior):
             spikes = INTEGRATED if data.size <= MOST_CELLS_TO_INTEGRATE else spikes
         if s.gamma @ np.diff(rules.first_column) > len(tableau.members):
             raise ValueError(too_many_members(len(tableau.members)))
+        tableau.now.overlaps = self.overlapping.any()
         tableau.response_covariance[:] = self.response[: len(data)] @ data
         log_variance = 2 * float(np.log(self.reduction.noise_sd))
         continuous = Continuous(
@@ -221,8 +225,7 @@ class GaussianPosterior(Posterior):
         return Noise(self.response, self.spike, shape, rate, normaliser, space.log_size, fixed)
 
     def _named(self, trace: Trace, selectable: Floats, rng: np.random.Generator) -> Draws:
-        columns = np.count_nonzero(trace.coefficients, axis=1)
-        scalars = self.scalars(trace.log_variance, trace.log_t, columns)
+        scalars = self.scalars(trace.log_variance, trace.log_t, trace.rank)
         beta, intercept = self.reduction.complete(selectable, scalars["sigma"], rng)
         return {
             "gamma": trace.gamma,

@@ -49,6 +49,7 @@ class GaussianChain(Chain):
             np.zeros((count, 2 * terms + 1)),
             lane_zeros(count, len(self.rules.term_of_column)),
             *np.zeros((3, count)),
+            np.zeros(count, dtype=np.int64),
         )
 
     def run(self, count: int, cycles: int) -> Trace:

@@ -49,14 +49,17 @@ def _coefficients(
     members = np.where(members >= 0, reduction.columns[members], -1)
     beta = sparse_draws(members, values, len(reduction.terms.columns))
     flat, intercept = reduction.flat_given(beta, sigma, rng)
-    members = np.hstack([np.broadcast_to(reduction.flat_columns, flat.shape), members])
+    # A spare column stays at 0, but is listed, since its term is in the model.
+    flat = np.pad(flat, [(0, 0), (0, len(reduction.spare_columns))])
+    always = np.concatenate([reduction.flat_columns, reduction.spare_columns])
+    members = np.hstack([np.broadcast_to(always, flat.shape), members])
     return members.astype(np.int32), np.hstack([flat, values]), intercept
 
 
 def sparse_beta(posterior: GaussianPosterior, batch: Draws, rng: np.random.Generator) -> Draws:
     """One chain's batch as the model's variables, but for gamma and with a sparse beta."""
     visits = Visits._make(batch.values())
-    draws = posterior.scalars(visits.log_variance, visits.log_t, (visits.members >= 0).sum(axis=1))
+    draws = posterior.scalars(visits.log_variance, visits.log_t, visits.rank)
     members, values, draws["intercept"] = _coefficients(posterior, visits, draws["sigma"], rng)
     return draws | {"beta": sparse_draws(members, values, len(posterior.space.terms.columns))}
 
@@ -91,7 +94,7 @@ def compact_tree(
     kept: Ints = np.sort(ranked[: max((pip.mean(axis=0) > LEAST_KEPT_PIP).sum(), 1)])
     columns = np.flatnonzero(np.isin(terms.term_of_column, kept))
 
-    draws = posterior.scalars(visits.log_variance, visits.log_t, sizes)
+    draws = posterior.scalars(visits.log_variance, visits.log_t, visits.rank)
     members, values, draws["intercept"] = _coefficients(posterior, visits, draws["sigma"], rng)
     owners = np.where(members >= 0, terms.term_of_column[members], -1)
     gamma = sparse_draws(owners, members >= 0, len(terms))[:, kept].toarray().astype(np.int8)

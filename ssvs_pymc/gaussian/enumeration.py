@@ -25,7 +25,7 @@ from ssvs_pymc.kernels.enumeration import (
 )
 from ssvs_pymc.kernels.jit import scalars
 from ssvs_pymc.kernels.lanes import LANES, lane_zeros, whole_lanes
-from ssvs_pymc.kernels.linear import DEPENDENT
+from ssvs_pymc.kernels.linear import DEPENDENT, ROUNDING
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.reduction import OVERWHELMING_T, Reduction
 
@@ -48,10 +48,10 @@ class Sums:
 
 
 class Enumerator:
-    def __init__(self, space: ModelSpace, reduction: Reduction) -> None:
+    def __init__(self, space: ModelSpace, reduction: Reduction, overlapping: Bools) -> None:
         first_column, ordinary = reduction.first_column, reduction.strength < OVERWHELMING_T
         self.space, self.rules = space, kernel_rules(space, first_column)
-        self.first_column = first_column
+        self.first_column, self.overlapping = first_column, overlapping
         self.smallest, self.largest = np.flatnonzero(space.log_size > -np.inf)[[0, -1]].tolist()
         singles = np.flatnonzero(space.free & ordinary & (np.diff(first_column) == 1))
         leaves = singles[self.rules.leaf_bias[first_column[singles]] == 0][::-1]
@@ -129,6 +129,7 @@ class Enumerator:
             forced_from=np.cumsum([0, *space.forced_in[self.upper][::-1]])[::-1].copy(),
             lane_terms=self.lane_terms.copy(),
             least_pivot=DEPENDENT * column_norms(factor) ** 2,
+            rounding=ROUNDING * self.overlapping[self.first_column[self.lane_terms]],
             bits_set=np.bitwise_count(np.arange(models // LANES)).astype(np.int64),
             fixed=scalars(smallest=self.smallest, largest=self.largest),
         )
@@ -136,11 +137,14 @@ class Enumerator:
             lane_zeros(deepest + 1, *factor.shape),
             tried=np.zeros(levels, dtype=np.int64),
             size=np.zeros(levels, dtype=np.int64),
-            columns=np.zeros(levels, dtype=np.int64),
+            rank=np.zeros(levels, dtype=np.int64),
+            aliased=np.zeros(levels, dtype=np.int64),
             log_weight=np.zeros(levels),
             gamma=space.always.astype(np.int8),
             entries=lane_zeros(lanes + 1, lanes + 1, models + LANES),
             determinant=lane_zeros(models + LANES),
+            weakest=lane_zeros(models + LANES),
+            lane_aliases=lane_zeros(models + LANES),
             weight=lane_zeros(models + LANES),
         )
         scratch.stack[0, :, : len(factor)] = factor.T

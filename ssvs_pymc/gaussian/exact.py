@@ -31,7 +31,7 @@ class _Census:
 
     def __init__(self, posterior: GaussianPosterior, space: ModelSpace) -> None:
         self.posterior, self.space = posterior, space
-        self.enumerator = Enumerator(space, posterior.reduction)
+        self.enumerator = Enumerator(space, posterior.reduction, posterior.overlapping)
         self.passes: dict[float, Sums] = {}
 
     @property

@@ -41,6 +41,7 @@ class Visits(NamedTuple):
     log_variance: Floats
     log_t: Floats
     log_posterior: Floats
+    rank: Ints
     core_inclusion: Floats
 
     def part(self, draws: slice | Ints) -> "Visits":
@@ -88,6 +89,7 @@ class Scanner:
             capacity=int((members >= 0).sum(axis=1).max(initial=0)) + 1,
         )
         tableau = tableau._replace(gram=products[: len(held)], variance=posterior.variance)
+        tableau.now.overlaps = posterior.overlapping.any()
         tableau.gram_line[held] = np.arange(len(held))
         state = (
             posterior.slab(),
@@ -206,6 +208,7 @@ class FocusedChain(Chain):
         core, total = len(self.core), count * cycles
         members = np.full((count, MOST_MEMBERS), -1, dtype=np.int32)
         coefficients, scalars = np.zeros(members.shape), np.zeros((3, count))
+        rank = np.zeros(count, dtype=np.int64)
         gamma, sums = np.zeros((count, core), dtype=np.int8), np.zeros((total, 3 * core + 1))
         if not count:
             self.inner.run(0, 1)  # compiles
@@ -226,12 +229,12 @@ class FocusedChain(Chain):
             coefficients[draws][draw, slot] = kept.coefficients[draw, column]
             log_posterior = kept.log_posterior - kept.gamma @ self.boost[self.columns]
             scalars[:, draws] = kept.log_variance, kept.log_t, log_posterior
-            gamma[draws] = kept.gamma[:, :core]
+            gamma[draws], rank[draws] = kept.gamma[:, :core], kept.rank
         means = sums.reshape(count, cycles, 3 * core + 1).mean(axis=1)
         if count:
             duration = cycles * self.inner.walk.pace.duration
             self.controls.correct(gamma, means[:, :core], means[:, core:], duration)
-        return Visits._make([members, coefficients, *scalars, means[:, :core]])
+        return Visits._make([members, coefficients, *scalars, rank, means[:, :core]])
 
     def _by_term(self, by_column: NDArray) -> NDArray:
         if by_column.shape[1] == len(self.scanner.space.terms):
@@ -263,5 +266,6 @@ class FocusedChain(Chain):
             log_variance=visits.log_variance,
             log_t=visits.log_t,
             log_posterior=visits.log_posterior,
+            rank=visits.rank,
         )
         return self.inner.finish(trace, self.rng)

@@ -89,7 +89,8 @@ class NormalPosterior(GaussianPosterior):
         members, bounds = self._members(gamma)
 
         def evaluate(model: Ints, log_variance: Floats) -> Floats:
-            log_det, squares = self._fit(members, bounds[model], np.exp(log_variance), ridged=True)
+            variances = np.exp(log_variance)
+            log_det, squares, _ = self._fit(members, bounds[model], variances, ridged=True)
             outside = (self.reduction.df - len(self.response)) * log_variance
             return -0.5 * (log_det + outside + squares)
 
@@ -147,7 +148,7 @@ class NormalPosterior(GaussianPosterior):
             self.noise(space), rules, new_selection(space, rules, start), rng, collapsed
         )
 
-    def scalars(self, log_variance: Floats, log_t: Floats, columns: Ints) -> Draws:
+    def scalars(self, log_variance: Floats, log_t: Floats, rank: Ints) -> Draws:
         return {"sigma": np.exp(log_variance / 2)}
 
     def finish(self, trace: Trace, rng: np.random.Generator) -> Draws:

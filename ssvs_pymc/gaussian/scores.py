@@ -8,7 +8,7 @@ from scipy.interpolate import CubicSpline
 from ssvs_pymc.arrays import Floats, Ints
 from ssvs_pymc.gaussian.normal import NormalPosterior
 from ssvs_pymc.gaussian.zellner import ZellnerPosterior
-from ssvs_pymc.kernels.enumeration import FIXED_G, KNOWN_VARIANCE, TABULATED_G, Scores
+from ssvs_pymc.kernels.enumeration import FIXED_G, KNOWN_VARIANCE, LANE_BITS, TABULATED_G, Scores
 from ssvs_pymc.kernels.jit import scalars
 from ssvs_pymc.kernels.lanes import LANES, in_lanes
 from ssvs_pymc.kernels.odds import LEAST_RSS
@@ -23,6 +23,10 @@ def _by_lane(values: Floats, beyond: float) -> Floats:
     padded = np.append(values, np.full(MOST_LANE_TERMS + 3, beyond))
     rows = np.arange(len(padded) - 3)[:, None]
     return in_lanes(padded[rows + np.bitwise_count(np.arange(LANES))])
+
+
+def _by_rank(values: Floats) -> Floats:
+    return _by_lane(np.pad(values, (LANE_BITS, 0)), 0.0)
 
 
 def _fixed(kind: int, df: float, knots_a_unit: float = 0.0, least_rss: float = 0.0) -> object:
@@ -53,7 +57,7 @@ def at_variance(
     )
     unused = np.zeros((0, LANES))
     fixed = _fixed(KNOWN_VARIANCE, posterior.reduction.df)
-    return factor, Scores(_by_lane(log_size, -np.inf), unused, unused, unused, unused, fixed)
+    return factor, Scores(_by_lane(log_size, -np.inf), *[unused] * 5, fixed)
 
 
 def zellner(posterior: ZellnerPosterior, space: ModelSpace, columns: Ints) -> tuple[Floats, Scores]:
@@ -62,10 +66,12 @@ def zellner(posterior: ZellnerPosterior, space: ModelSpace, columns: Ints) -> tu
     counts = np.arange(widths[: np.flatnonzero(space.log_size > -np.inf)[-1]].sum() + 1)
     log_size = _by_lane(space.log_size + posterior.log_null, -np.inf)
     cost, factor = np.where(counts <= df, 0.0, -np.inf), _triangle(data)
+    alias_cost = _by_rank(np.where(counts < df, 0.0, -np.inf))
     if not len(prior.hyperprior):
-        cost = _by_lane(cost - counts / 2 * math.log1p(prior.t), 0.0)
+        cost = _by_rank(cost - counts / 2 * math.log1p(prior.t))
         shrinkage = np.full_like(cost, 1 / (1 + prior.t))
-        return factor, Scores(log_size, cost, shrinkage, cost, cost, _fixed(FIXED_G, df))
+        fixed = _fixed(FIXED_G, df)
+        return factor, Scores(log_size, cost, alias_cost, shrinkage, cost, cost, fixed)
 
     # Less its asymptote, the log evidence is a gentle curve in log(1 - df log rss).
     fit = posterior.reduction.least_squares
@@ -78,6 +84,6 @@ def zellner(posterior: ZellnerPosterior, space: ModelSpace, columns: Ints) -> tu
     ]
     knots_a_unit = (KNOTS - 2) / knots[-1]
     table = in_lanes(CubicSpline(knots, curves, axis=1)(np.arange(KNOTS) / knots_a_unit))
-    cost, slopes, starts = (_by_lane(own, 0.0) for own in (cost, slopes, counts * float(KNOTS)))
+    cost, slopes, starts = map(_by_rank, (cost, slopes, counts * float(KNOTS)))
     fixed = _fixed(TABULATED_G, df, knots_a_unit, least_rss)
-    return factor, Scores(log_size, cost, slopes, starts, table, fixed)
+    return factor, Scores(log_size, cost, alias_cost, slopes, starts, table, fixed)

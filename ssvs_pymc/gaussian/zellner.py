@@ -1,20 +1,22 @@
 """The posterior under Zellner's slab."""
 
 import math
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import linalg
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.chain import Draws
 from ssvs_pymc.gaussian.base import GaussianPosterior
 from ssvs_pymc.kernels.collapsed import Trace
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
-from ssvs_pymc.kernels.linear import DEPENDENT
 from ssvs_pymc.kernels.noise import Noise
 from ssvs_pymc.kernels.odds import Slab, new_slab
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
-from ssvs_pymc.reduction import Reduction
+from ssvs_pymc.reduction import NEGLIGIBLE, Reduction
 
 
 class ZellnerPosterior(GaussianPosterior):
@@ -37,19 +39,27 @@ class ZellnerPosterior(GaussianPosterior):
     def evidence_cost(self, size: float) -> float:
         return self._fit_cost(size) + (5000 if len(self.prior.hyperprior) else 100)
 
+    @cached_property
+    def overlapping(self) -> Bools:
+        return self.reduction.overlapping
+
     def _log_evidence(self, gamma: Bools) -> Floats:
         members, bounds = self._members(gamma)
-        _, rss = self._fit(members, bounds, np.ones(len(gamma)), ridged=False)
-        columns = np.diff(bounds)[:, 0]
-        valid = np.isfinite(rss) & (columns <= self.reduction.df)
-        log_bf = self.prior.log_bayes_factor(columns, np.where(valid, rss, 1), self.reduction.df)
+        _, rss, rank = self._fit(members, bounds, np.ones(len(gamma)), ridged=False)
+        valid, df = self._has_weight(np.diff(bounds)[:, 0], rank), self.reduction.df
+        log_bf = self.prior.log_bayes_factor(rank.astype(np.int64), np.where(valid, rss, 1), df)
         return np.where(valid, log_bf + self.log_null, -np.inf)
 
+    def _has_weight(self, columns: Any, rank: Any) -> Any:
+        """More columns than the rows allow are no overlap, but a lack of rows."""
+        return (columns <= self.reduction.df) | (rank < self.reduction.df)
+
     def _can_start_at(self, gamma: Bools) -> bool:
-        columns = self.data[:, np.flatnonzero(gamma[self.reduction.term_of_column])]
-        if columns.shape[1] > self.reduction.df:
-            return False
-        return bool((np.linalg.qr(columns, mode="r").diagonal() ** 2 > DEPENDENT).all())
+        own = np.flatnonzero(gamma[self.reduction.term_of_column])
+        if len(own) <= self.reduction.df:
+            return True
+        rank = np.linalg.matrix_rank(self.data[:, own], NEGLIGIBLE)
+        return bool(self._has_weight(len(own), rank))
 
     def slab(self) -> Slab:
         stretch = np.append(self.prior.stretch, np.inf)
@@ -70,15 +80,30 @@ class ZellnerPosterior(GaussianPosterior):
     ) -> tuple[Floats, Floats]:
         return np.logaddexp(0, log_t), self.response[None, : len(self.data)]
 
-    def scalars(self, log_variance: Floats, log_t: Floats, columns: Ints) -> Draws:
-        draws, stretch = (
-            {"sigma": self.length * np.exp(log_variance / 2)},
-            self.prior.stretch[columns],
-        )
-        return draws | (
-            {"g": np.exp(log_t) * stretch + (stretch - 1)} if len(self.hyperprior) else {}
-        )
+    def scalars(self, log_variance: Floats, log_t: Floats, rank: Ints) -> Draws:
+        draws = {"sigma": self.length * np.exp(log_variance / 2)}
+        if len(self.hyperprior):
+            stretch = self.prior.stretch[rank]
+            draws["g"] = np.exp(log_t) * stretch + (stretch - 1)
+        return draws
 
     def finish(self, trace: Trace, rng: np.random.Generator) -> Draws:
         selectable = trace.coefficients[:, : len(self.units)] * self.units
-        return self._with_slab(self._named(trace, selectable, rng), rng)
+        draws = self._with_slab(self._named(trace, selectable, rng), rng)
+        if self.overlapping.any():
+            draws["beta_slab"][:, self.reduction.columns] += self._idle_parts(trace, rng)
+        return draws
+
+    def _idle_parts(self, trace: Trace, rng: np.random.Generator) -> Floats:
+        """(draw, column) from the pseudo-prior of the combinations that change no fitted value."""
+        included = trace.gamma[:, self.reduction.term_of_column] == 1
+        aliased, idle = np.flatnonzero(included.sum(axis=1) > trace.rank), np.zeros(included.shape)
+        patterns, which = np.unique(
+            included[aliased] & self.overlapping, axis=0, return_inverse=True
+        )
+        for number, pattern in enumerate(patterns):
+            draws, columns = aliased[which == number], np.flatnonzero(pattern)
+            axes = linalg.orth(self.data[:, columns].T, NEGLIGIBLE)
+            noise = rng.standard_normal((len(draws), len(columns)))
+            idle[np.ix_(draws, columns)] = noise - noise @ axes @ axes.T
+        return idle * self.units

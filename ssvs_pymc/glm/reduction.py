@@ -115,7 +115,7 @@ class LinkReduction(Reduction):
         fit = LeastSquares.of(recode(rest[:, self.columns]), rest[:, -1], self.df)
         return replace(fit, sd=self.noise_sd)
 
-    def warn_of_overdispersion(self) -> None:
+    def _warn_of_misfit(self) -> None:
         """From Pearson's statistic of the fit on every term, which wide data do not have."""
         observed = self.observed
         if observed.data.kind != POISSON or self.is_wide:

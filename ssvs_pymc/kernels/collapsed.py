@@ -11,14 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.arrays import Floats, Ints
 from ssvs_pymc.kernels.jit import entry, inlined, inner
 from ssvs_pymc.kernels.jump import Walk, add_inclusion, enlist, jump
 from ssvs_pymc.kernels.linear import copy, set_to_rows
 from ssvs_pymc.kernels.noise import Given, Noise, slice_update, weigh_sizes
 from ssvs_pymc.kernels.odds import Slab, set_scale, shrunken, size_cost
 from ssvs_pymc.kernels.selection import Rules, Selection, adopt, log_prior_weight
-from ssvs_pymc.kernels.tableau import Tableau, draw_coefficients, forget_gram, rebuild
+from ssvs_pymc.kernels.tableau import (
+    Tableau,
+    draw_coefficients,
+    forget_gram,
+    rebuild,
+    share_with_aliases,
+)
 
 # What becomes of the spikes while gamma moves. Integrating them out mixes best, but reweights the
 # Gram matrix at every cycle; where they are small beside the noise, conditioning loses little.
@@ -44,6 +50,7 @@ class Trace(NamedTuple):
     log_variance: Floats
     log_t: Floats
     log_posterior: Floats
+    rank: Ints
 
 
 @inlined
@@ -148,6 +155,9 @@ def run_collapsed(
             trace.controls[draw, -1] += c.now.control / cycles
         for slot in range(t.now.count):
             trace.coefficients[draw, t.members[slot]] = c.coefficients[slot]
+        if t.now.aliased:
+            share_with_aliases(t, trace.coefficients[draw])
+        trace.rank[draw] = t.now.count
         for term in range(len(s.gamma)):
             trace.gamma[draw, term] = s.gamma[term]
         trace.log_variance[draw], trace.log_t[draw] = c.now.log_variance, c.now.log_t

@@ -25,11 +25,13 @@ from ssvs_pymc.kernels.lanes import (
     total,
     where,
 )
+from ssvs_pymc.kernels.linear import SUSPECT
 from ssvs_pymc.kernels.odds import shrunken
 from ssvs_pymc.kernels.selection import Rules, has_parents
 
 KNOWN_VARIANCE, FIXED_G, TABULATED_G = 0, 1, 2
 UNDECIDED = -1
+LANE_BITS = LANES.bit_length() - 1
 
 
 class Tree(NamedTuple):
@@ -40,30 +42,38 @@ class Tree(NamedTuple):
     forced_from: Ints  # (upper + 1,) how many of this and the later upper terms are forced in
     lane_terms: Ints
     least_pivot: Floats  # (column,) below which a column depends on those before it
+    rounding: Floats  # (lane term,) `ROUNDING` if other columns may determine it, else 0
     bits_set: Ints  # of each vector's index
     fixed: Any  # smallest and largest size
 
 
 class Scores(NamedTuple):
-    """Row k of a table by size or columns holds its values at k + the bits set in each lane."""
+    """Row k of a table holds its values at k + the bits set in each lane.
+
+    Tables by rank start at a rank of -LANE_BITS, since any of those bits may be an alias.
+    """
 
     log_size: Floats
-    cost: Floats  # of so many columns
+    cost: Floats  # by rank, as are the next three
+    alias_cost: Floats  # 0, or -inf where a model may hold no alias
     shape: Floats  # 1 / (1 + g) for a fixed g; else the slope of the log evidence in log rss
-    curve_start: Floats  # where the curve for so many columns starts in `curves`
+    curve_start: Floats  # where a rank's curve starts in `curves`
     curves: Floats  # what the slope leaves of the log evidence, against log(1 - df log rss)
     fixed: Any  # kind, df, knots_a_unit, least_rss
 
 
 class Scratch(NamedTuple):
     stack: Floats  # (size, column, row) what is left of each column; [0] is triangular
-    tried: Ints  # (upper + 1,) and likewise the next three, on the way down
+    tried: Ints  # (upper + 1,) and likewise the next four, on the way down
     size: Ints
-    columns: Ints
+    rank: Ints
+    aliased: Ints  # how many columns the earlier ones determine
     log_weight: Floats
     gamma: NDArray[np.int8]
     entries: Floats  # (lane term or y, lane term or y, model)
     determinant: Floats  # (model,)
+    weakest: Floats  # (model,) the least pivot of its lane terms, which bounds later rounding
+    lane_aliases: Floats  # (model,) how many lane terms the earlier columns determine
     weight: Floats  # (model,)
 
 
@@ -99,17 +109,19 @@ def _product(stack: Floats, one: int, other: int, length: int) -> float:
 
 
 @inner
-def _eliminate(tree: Tree, stack: Floats, size: int, level: int) -> float:
-    """stack[size + 1] from stack[size], with a term in. Returns the log determinant it adds."""
+def _eliminate(tree: Tree, stack: Floats, size: int, level: int) -> tuple[float, int]:
+    """stack[size + 1] from stack[size], with a term in. Returns the log det and rank it adds."""
     side, width = stack.shape[1], stack.shape[2]
     first, last = tree.first_column[level], tree.first_column[level + 1]
-    log_det, source = 0.0, size
+    log_det, rank, source = 0.0, 0, size
     for column in range(first, last):
         own = (source * side + column) * width
         pivot = _product(stack, own, own, column + 1)
-        if not pivot > tree.least_pivot[column]:
-            return math.inf
-        log_det += math.log(pivot)
+        if pivot > tree.least_pivot[column]:
+            log_det += math.log(pivot)
+            rank += 1
+        else:
+            pivot = math.inf  # an alias takes nothing out of the later columns
         # With no room for another term, only y will be read.
         is_last = size + 1 == tree.fixed.largest and column + 1 == last
         for later in range(side - 1 if is_last else column + 1, side):
@@ -118,12 +130,15 @@ def _eliminate(tree: Tree, stack: Floats, size: int, level: int) -> float:
             for at in range(0, later + 1, LANES):
                 store(stack, new + at, load(stack, old + at) - factor * load(stack, own + at))
         source = size + 1
-    return log_det
+    return log_det, rank
 
 
 @inlined
-def _spread(tree: Tree, rules: Rules, w: Scratch, size: int) -> None:
-    """Decide the lane terms: at each, the models so far double. Leaves log prior odds in weight."""
+def _spread(tree: Tree, rules: Rules, w: Scratch, size: int) -> int:
+    """Decide the lane terms: at each, the models so far double.
+
+    Leaves log prior odds in `weight`, and returns the most `lane_aliases` of any model.
+    """
     count, first = len(tree.lane_terms), tree.first_column[-1]
     side, stride, width = count + 1, w.entries.shape[2], w.stack.shape[2]
     start = (size * w.stack.shape[1] + first) * width
@@ -133,19 +148,25 @@ def _spread(tree: Tree, rules: Rules, w: Scratch, size: int) -> None:
             store(w.entries, (i * side + j) * stride, splat(product))
     store(w.weight, 0, splat(0.0))
     store(w.determinant, 0, splat(1.0))
+    store(w.weakest, 0, splat(1.0))
+    store(w.lane_aliases, 0, splat(0.0))
+    most_aliases = splat(0.0)
     for level in range(count):
         term, models = tree.lane_terms[level], 1 << level
         log_odds = rules.log_odds[term] if has_parents(rules, w.gamma, term) else -math.inf
         least, pivots = tree.least_pivot[first + level], level * side * stride
+        rounding = tree.rounding[level]
         for at in range(0, models, LANES):
             pivot = load(w.entries, pivots + level * stride + at)
-            store(
-                w.weight,
-                models + at,
-                where(pivot > least, load(w.weight, at) + log_odds, -math.inf),
-            )
+            weakest = load(w.weakest, at)
+            adds = min(pivot - least, max(pivot * weakest - rounding, pivot - SUSPECT)) > 0.0
+            store(w.weakest, models + at, where(adds, min(weakest, pivot), weakest))
+            aliases = load(w.lane_aliases, at) + where(adds, 0.0, 1.0)
+            most_aliases = max(most_aliases, aliases)
+            store(w.lane_aliases, models + at, aliases)
+            store(w.weight, models + at, load(w.weight, at) + log_odds)
             store(w.determinant, models + at, load(w.determinant, at) * pivot)
-            store(w.entries, pivots + level * stride + at, 1.0 / pivot)
+            store(w.entries, pivots + level * stride + at, where(adds, 1.0 / pivot, 0.0))
         for i in range(level + 1, side):
             for j in range(i, side):
                 entry = (i * side + j) * stride
@@ -157,6 +178,7 @@ def _spread(tree: Tree, rules: Rules, w: Scratch, size: int) -> None:
                     store(w.entries, entry + models + at, load(w.entries, entry + at) - change)
     for model in range(1 << count, LANES):
         w.weight[model] = -math.inf
+    return int(largest(most_aliases))
 
 
 @inlined
@@ -176,20 +198,27 @@ def _log_fit(scores: Scores, kind: int, row: int, rss: Lanes, determinant: Lanes
 
 
 @inlined
-def _weigh(tree: Tree, scores: Scores, w: Scratch, level: int) -> float:
+def _log_fit_of_aliased(scores: Scores, row: int, rss: Lanes) -> Lanes:
+    if scores.fixed.kind == KNOWN_VARIANCE:  # rounding has swallowed the ridge
+        return splat(-math.inf)
+    at = max(row, 0) * LANES
+    return _log_fit(scores, scores.fixed.kind, at, rss, rss) + load(scores.alias_cost, at)
+
+
+@inlined
+def _weigh(tree: Tree, scores: Scores, w: Scratch, level: int, most_aliases: int) -> float:
     """Turn `w.weight` into log posterior weights. Returns the largest."""
-    size, columns, base, kind = (
-        w.size[level],
-        w.columns[level],
-        w.log_weight[level],
-        scores.fixed.kind,
-    )
+    size, base, kind = w.size[level], w.log_weight[level], scores.fixed.kind
+    first_row, fewest_aliases = LANE_BITS + w.rank[level], 0 if w.aliased[level] else 1
     rss_at, highest = w.entries.size - w.entries.shape[2], splat(-math.inf)
     for vector in range(len(tree.bits_set)):
         at, bits = vector * LANES, tree.bits_set[vector]
         prior = load(w.weight, at) + load(scores.log_size, (size + bits) * LANES)
         rss, determinant = load(w.entries, rss_at + at), load(w.determinant, at)
-        fit = _log_fit(scores, kind, (columns + bits) * LANES, rss, determinant)
+        fit = _log_fit(scores, kind, (first_row + bits) * LANES, rss, determinant)
+        for aliases in range(fewest_aliases, most_aliases + 1):
+            lowered = _log_fit_of_aliased(scores, first_row + bits - aliases, rss)
+            fit = where(load(w.lane_aliases, at) > aliases - 0.5, lowered, fit)
         weight = where(prior > -math.inf, prior + base + fit, -math.inf)
         store(w.weight, at, weight)
         highest = max(highest, weight)
@@ -269,8 +298,8 @@ def _leaf(
     task: int,
 ) -> None:
     level = len(tree.upper)
-    _spread(tree, rules, w, w.size[level])
-    highest = _weigh(tree, scores, w, level)
+    most_aliases = _spread(tree, rules, w, w.size[level])
+    highest = _weigh(tree, scores, w, level, most_aliases)
     if highest > totals.best_weight[0]:
         _keep_best(tree, w, totals)
     if highest > totals.now.scale + 50:
@@ -286,7 +315,7 @@ def _leaf(
 
 
 @inlined
-def _descend(tree: Tree, rules: Rules, kind: int, w: Scratch, level: int, state: int) -> bool:
+def _descend(tree: Tree, rules: Rules, scores: Scores, w: Scratch, level: int, state: int) -> bool:
     """Give the term at `level` this state, unless that leaves no model."""
     term, size = tree.upper[level], w.size[level]
     later = len(tree.upper) - level - 1 + len(tree.lane_terms)
@@ -294,19 +323,22 @@ def _descend(tree: Tree, rules: Rules, kind: int, w: Scratch, level: int, state:
         return False
     if size + state + tree.forced_from[level + 1] > tree.fixed.largest:
         return False
-    w.size[level + 1], w.columns[level + 1] = size + state, w.columns[level]
+    w.size[level + 1] = size + state
+    w.rank[level + 1], w.aliased[level + 1] = w.rank[level], w.aliased[level]
     w.log_weight[level + 1] = w.log_weight[level]
     if state == 0:
         return rules.free[term]
     if not has_parents(rules, w.gamma, term):
         return False
-    log_det = _eliminate(tree, w.stack, size, level)
+    log_det, rank = _eliminate(tree, w.stack, size, level)
     w.gamma[term] = 1
-    w.columns[level + 1] += tree.first_column[level + 1] - tree.first_column[level]
-    w.log_weight[level + 1] += rules.log_odds[term] - (
-        0.5 * log_det if kind == KNOWN_VARIANCE else 0
-    )
-    return log_det < math.inf
+    w.rank[level + 1] += rank
+    w.aliased[level + 1] += tree.first_column[level + 1] - tree.first_column[level] - rank
+    if scores.fixed.kind == KNOWN_VARIANCE:
+        w.log_weight[level + 1] += rules.log_odds[term] - 0.5 * log_det
+        return w.aliased[level + 1] == 0
+    w.log_weight[level + 1] += rules.log_odds[term]
+    return w.aliased[level + 1] == 0 or w.rank[level + 1] < scores.fixed.df
 
 
 @entry
@@ -333,5 +365,5 @@ def enumerate_tasks(
                 state = w.tried[level]
                 w.tried[level] += 1
                 if level >= tasks.shape[1] or tasks[task, level] != 1 - state:
-                    level += _descend(tree, rules, scores.fixed.kind, w, level, state)
+                    level += _descend(tree, rules, scores, w, level, state)
         totals.log_task_mass[task] = math.log(totals.now.task_mass) + totals.now.scale

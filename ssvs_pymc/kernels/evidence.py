@@ -15,22 +15,24 @@ from ssvs_pymc.kernels.linear import DEPENDENT
 @entry
 def fit_models(
     columns: Floats,
-    response: Floats,
-    spike: Floats,
     members: Ints,
     bounds: Ints,
+    response: Floats,
+    spike: Floats,
     variances: Floats,
     ridged: bool,
     work: Floats,
     log_det: Floats,
     rss: Floats,
+    rank: Floats,
 ) -> None:
     """For each model, the log determinant of y's covariance and the quadratic form in y.
 
     Model i holds `members[bounds[i, 0]:bounds[i, 1]]`, rows of `columns`. With `ridged` the
     covariance is diag(variances[i] + spike) + A_S A_S'. Without, `rss` is that of least squares,
-    and infinite for a rank-deficient model. `work` has a row for each member and one for y, each
-    long enough for a column and as many numbers again as there are members.
+    and `rank` counts the members that the earlier ones do not determine.
+    `work` has a row for each member and one for y, each long enough for a column and as many
+    numbers again as there are members.
     """
     height, stride = columns.shape[1], work.shape[1]
     for model in range(len(bounds)):
@@ -63,8 +65,8 @@ def fit_models(
             if which == count:
                 break
             if norm <= DEPENDENT:
-                rss[model] = math.inf
-                break
+                continue
+            rank[model] += 1
             log_det[model] += math.log(norm)
             for later in range((which + 1) * stride, (count + 1) * stride, stride):
                 sums = splat(0.0)

@@ -19,7 +19,13 @@ import numpy as np
 from ssvs_pymc.arrays import Floats, Ints
 from ssvs_pymc.kernels.jit import inlined, inner, scalars
 from ssvs_pymc.kernels.lanes import LANES, Lanes, lane_zeros, load, splat, store, total
-from ssvs_pymc.kernels.odds import Slab, flip_odds, log_evidence_after, relocation_odds
+from ssvs_pymc.kernels.odds import (
+    Slab,
+    flip_odds,
+    log_evidence_after,
+    relocation_odds,
+    takes_aliases,
+)
 from ssvs_pymc.kernels.selection import (
     Rules,
     Selection,
@@ -29,7 +35,7 @@ from ssvs_pymc.kernels.selection import (
     propose_together,
     toggle_proposal,
 )
-from ssvs_pymc.kernels.tableau import Tableau, preview, toggle
+from ssvs_pymc.kernels.tableau import Tableau, clear_rounding, preview, stand_in, toggle
 
 
 class Walk(NamedTuple):
@@ -137,10 +143,11 @@ def proposal_log_odds(
     if change == -math.inf:
         return change
     filled, leaving = _list_columns(rules, s, walk, count)
-    log_det, fall = preview(t, walk.columns, filled)
-    if log_det == math.inf:
+    log_det, fall, rank = preview(t, walk.columns, filled)
+    columns = t.now.count + t.now.aliased + filled - 2 * leaving
+    if log_det == math.inf or (columns > rank and not takes_aliases(slab, rank)):
         return -math.inf
-    after = log_evidence_after(t, slab, t.now.count + filled - 2 * leaving, fall, log_det)
+    after = log_evidence_after(t, slab, rank, fall, log_det)
     return change + after - log_evidence_after(t, slab, t.now.count, 0.0, 0.0)
 
 
@@ -151,7 +158,7 @@ def _relocate(
     if t.now.count == 0:
         return 0
     column = t.members[below(t.now.count, rng)]
-    if walk.bias[column] + rules.leaf_bias[column] == -math.inf:
+    if walk.bias[column] + rules.leaf_bias[column] == -math.inf or stand_in(t, column) >= 0:
         return 0
     sums = relocation_odds(t, slab, column, walk.bias, rules.leaf_bias, walk.replacement_odds)
     target = rng.random() * (total(sums) + 1.0) - 1.0
@@ -165,9 +172,9 @@ def _relocate(
 @inner
 def enlist(t: Tableau, rules: Rules, s: Selection) -> None:
     """Make the tableau's members those of gamma, ready for `rebuild`."""
-    t.now.count = 0
+    t.now.count = t.now.aliased = 0
     for column in range(len(rules.term_of_column)):
-        t.included[column] = 0.0
+        t.included[column] = t.swept[column] = 0.0
         if s.gamma[rules.term_of_column[column]]:
             t.members[t.now.count] = column
             t.now.count += 1
@@ -184,6 +191,8 @@ def jump(
     sums, flip_rate = splat(0.0), 0.0
     for _ in range(pace.most_events):
         if moved:
+            if t.now.overlaps:
+                clear_rounding(t)
             sums = _update_rates(t, slab, s, walk)
             flip_rate = total(sums)
         rate = flip_rate + pace.relocation + pace.block + pace.together

@@ -7,8 +7,12 @@ from ssvs_pymc.kernels.jit import inlined, inner
 from ssvs_pymc.kernels.lanes import LANES, load, store
 
 # A column that keeps less than this share of its variance, given others, counts as their
-# combination. A model that holds such a column has no weight.
+# combination.
 DEPENDENT = 1e-12
+# A pivot taken from a Gram matrix is only good to this, times the squares of the column's
+# coefficients on the others. Those can be large, as for a level of two rows beside thousands.
+ROUNDING = 1e-13
+SUSPECT = 1e-3  # no pivot above this share is taken for rounding
 
 
 @inlined

@@ -6,7 +6,10 @@ An independent N(0, 1) slab at a known noise variance v gives a model of k colum
 
 Zellner's slab, with v integrated out too and y scaled to a unit sum of squares, gives
 
-    -k/2 log(1 + g) - df/2 log(rss + (1 - rss) / (1 + g)),          with ridge 0.
+    -k/2 log(1 + g) - df/2 log(rss + (1 - rss) / (1 + g)),          with ridge 0,
+
+where k is the model's rank. At a rank of df a model fits any response, and more columns are no
+overlap but a lack of rows. So a model of that rank has no weight if it holds an alias.
 """
 
 import math
@@ -19,7 +22,7 @@ from ssvs_pymc.kernels.jit import inlined, scalars
 from ssvs_pymc.kernels.lanes import LANES, Lanes, load, splat, store, where
 from ssvs_pymc.kernels.linear import DEPENDENT
 from ssvs_pymc.kernels.selection import Selection
-from ssvs_pymc.kernels.tableau import Tableau
+from ssvs_pymc.kernels.tableau import Tableau, stand_in
 
 LEAST_RSS = 1e-13  # as a share of the total; below it there is only rounding
 
@@ -49,6 +52,11 @@ def size_cost(slab: Slab, columns: int) -> tuple[float, float]:
         log_scale = slab.now.log_scale + slab.log_stretch[columns]
         return -0.5 * columns * log_scale, slab.now.inverse_scale * slab.inverse_stretch[columns]
     return 0.5 * columns * slab.now.log_scale, 0.0
+
+
+@inlined
+def takes_aliases(slab: Slab, rank: int) -> bool:
+    return slab.now.zellner and rank < 2 * slab.now.half_df
 
 
 @inlined
@@ -82,6 +90,17 @@ def _exponentiate(values: Floats) -> Lanes:
 
 
 @inlined
+def _drop_without_loss(t: Tableau, smaller: float, bias: Floats, out: Floats) -> None:
+    """Only the prior has a say on the columns that the model's other columns determine."""
+    for which in range(t.now.aliased):
+        out[t.aliases[which]] = smaller + bias[t.aliases[which]]
+    for slot in range(t.now.count):
+        member = t.members[slot]
+        if bias[member] > -math.inf and stand_in(t, member) >= 0:
+            out[member] = smaller + bias[member]
+
+
+@inlined
 def flip_odds(t: Tableau, slab: Slab, s: Selection, bias: Floats, out: Floats) -> None:
     """The odds of toggling each column. `bias` holds the log prior odds, apart from size."""
     count, size = t.now.count, s.now.size
@@ -90,14 +109,21 @@ def flip_odds(t: Tableau, slab: Slab, s: Selection, bias: Floats, out: Floats) -
     larger, shrinkage_larger = size_cost(slab, count + 1)
     smaller += s.size_weight[size] - here
     larger += s.size_weight[size + 2] - here
+    if t.now.aliased and not takes_aliases(slab, count + 1):
+        larger = -math.inf
+    as_alias = s.size_weight[size + 2] - s.size_weight[size + 1]
+    as_alias = as_alias if takes_aliases(slab, count) else -math.inf
     for at in range(0, len(out), LANES):
         pivot, covariance = load(t.pivot, at), load(t.covariance, at)
-        included = load(t.included, at) > 0.0
-        adding = where(pivot > DEPENDENT * load(t.variance, at), larger, -math.inf)
-        shrinkage = where(included, shrinkage_smaller, shrinkage_larger)
+        swept = load(t.swept, at) > 0.0
+        shrinkage = where(swept, shrinkage_smaller, shrinkage_larger)
         fall = covariance * covariance / pivot
         fit = _fit(slab, t.now.rss, fall, math.log(abs(pivot)), shrinkage)
-        store(out, at, fit + (where(included, smaller, adding) + load(bias, at)))
+        log_odds = fit + (where(swept, smaller, larger) + load(bias, at))
+        changes_span = where(swept, math.inf, pivot) > DEPENDENT * load(t.variance, at)
+        store(out, at, where(changes_span, log_odds, as_alias + load(bias, at)))
+    if t.now.aliased:
+        _drop_without_loss(t, s.size_weight[size] - s.size_weight[size + 1], bias, out)
     _exponentiate(out)
 
 
@@ -105,7 +131,10 @@ def flip_odds(t: Tableau, slab: Slab, s: Selection, bias: Floats, out: Floats) -
 def relocation_odds(
     t: Tableau, slab: Slab, column: int, bias: Floats, eligible: Floats, out: Floats
 ) -> Lanes:
-    """The odds of each excluded column against an included one, in its place. Sums by lane."""
+    """The odds of each excluded column against a member, in its place. Sums by lane.
+
+    The member must have no stand-in, and only columns that keep the rank as it is count.
+    """
     start = t.slot[column] * len(out)
     inverse, own_covariance = 1.0 / t.pivot[column], t.covariance[column]
     own_fall, own_pivot = own_covariance * own_covariance * inverse, abs(t.pivot[column])

@@ -13,16 +13,22 @@ from ssvs_pymc.kernels.linear import copy
 from ssvs_pymc.kernels.noise import Noise, weigh_sizes
 from ssvs_pymc.kernels.odds import Slab, flip_odds, relocation_odds, set_scale
 from ssvs_pymc.kernels.selection import Rules, Selection, toggle_proposal
-from ssvs_pymc.kernels.tableau import Tableau, rebuild
+from ssvs_pymc.kernels.tableau import Tableau, clear_rounding, rebuild, stand_in
 
 
 @inner
-def _toggle_members(t: Tableau, rules: Rules, s: Selection, walk: Walk) -> None:
-    for slot in range(t.now.count):
-        s.proposal[0] = term = rules.term_of_column[t.members[slot]]
+def _toggle_all(
+    t: Tableau, rules: Rules, s: Selection, walk: Walk, columns: NDArray[np.int32]
+) -> None:
+    """Flip these columns' terms, and list them as the members of an empty tableau."""
+    t.now.count = t.now.aliased = 0
+    while t.now.count < len(columns) and columns[t.now.count] >= 0:
+        column = t.members[t.now.count] = columns[t.now.count]
+        s.proposal[0] = term = rules.term_of_column[column]
         toggle_proposal(s, 1)
         set_bias(rules, s, walk, term)
-        t.included[t.members[slot]] = 0.0
+        t.included[column] = t.swept[column] = 0.0
+        t.now.count += 1
 
 
 @entry
@@ -46,19 +52,19 @@ def scan_models(
     """
     set_all_biases(rules, s, walk)
     for model in range(len(members)):
-        t.now.count = 0
-        while t.now.count < members.shape[1] and members[model, t.now.count] >= 0:
-            t.members[t.now.count] = members[model, t.now.count]
-            t.now.count += 1
-        _toggle_members(t, rules, s, walk)
+        _toggle_all(t, rules, s, walk, members[model])
         copy(t.response_covariance, covariances[model % len(covariances)])
         set_scale(slab, log_scales[model])
         rebuild(t, 0.0 if slab.now.zellner else math.exp(log_scales[model]), 1.0)
+        if t.now.overlaps:
+            clear_rounding(t)
         weigh_sizes(s.size_weight, noise, log_scales[model])
         odds, swaps = out[model], walk.replacement_odds
         flip_odds(t, slab, s, walk.bias, odds)
         for slot in range(t.now.count * with_swaps):
+            if stand_in(t, t.members[slot]) >= 0:
+                continue
             sums = relocation_odds(t, slab, t.members[slot], walk.bias, rules.leaf_bias, swaps)
             for at in range(0, len(odds), LANES):
                 store(odds, at, load(odds, at) + load(swaps, at) * (1 / (1 + total(sums))))
-        _toggle_members(t, rules, s, walk)
+        _toggle_all(t, rules, s, walk, members[model])

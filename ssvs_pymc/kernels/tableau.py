@@ -10,6 +10,9 @@ With S the included columns:
 
 Either way, toggling j multiplies det(G_SS) by |pivot[j]| and takes covariance[j]**2 / pivot[j] off
 the penalised residual sum of squares. A toggle costs O(pk), whatever n is.
+
+With no ridge, an included column that the others determine is an alias: it is not swept, and is
+left out of S until one of those others is dropped. The size of S is then the model's rank.
 """
 
 import math
@@ -19,11 +22,20 @@ import numpy as np
 
 from ssvs_pymc.arrays import Floats, Ints
 from ssvs_pymc.kernels.jit import inlined, inner, scalars
-from ssvs_pymc.kernels.lanes import LANES, lane_zeros, load, store
-from ssvs_pymc.kernels.linear import DEPENDENT, add_rows, cholesky, copy, set_to_rows
+from ssvs_pymc.kernels.lanes import LANES, Lanes, lane_zeros, largest, load, splat, store, where
+from ssvs_pymc.kernels.linear import (
+    DEPENDENT,
+    ROUNDING,
+    SUSPECT,
+    add_rows,
+    cholesky,
+    copy,
+    set_to_rows,
+)
 
 MOST_INCLUDED = 4096  # columns in one model
 MOST_CELLS = 2**26  # in the rows of a tableau, and in its Gram rows
+MOST_WEAR = 1e4  # summed squares of the dropped columns' variance inflation
 
 
 class Tableau(NamedTuple):
@@ -40,12 +52,17 @@ class Tableau(NamedTuple):
     pivot: Floats  # (column,)
     covariance: Floats  # (column,)
     included: Floats  # (column,) 0 or 1
-    members: Ints  # (slot,) the included columns
-    slot: Ints  # (column,) where an included column is in `members`
+    swept: Floats  # (column,) 1 if it is included and no alias
+    members: Ints  # (slot,) the swept columns
+    slot: Ints  # (column,) where a swept column is in `members`
+    aliases: Ints
     toggled_row: Floats  # (column,) scratch
     multipliers: Floats  # (row or slot,) scratch
     square: Floats  # scratch
-    now: Any  # count, rss, gram_rows (computed so far), overflowed
+    squares: Floats  # scratch
+    # count (of members), aliased, ridge, rss, gram_rows (computed so far), overflowed, wear;
+    # and overlaps, which the caller sets if the ridge is 0 and some columns determine others.
+    now: Any
 
 
 def new_tableau(
@@ -58,7 +75,7 @@ def new_tableau(
     weights = lane_zeros(height) + 1.0
     variance = lane_zeros(width)
     np.einsum("ij,ij->j", data, data, out=variance)
-    side = max(capacity, widest_move + 1)
+    side = max(min(capacity + widest_move, width), widest_move) + 1
     return Tableau(
         data=data,
         weights=weights,
@@ -71,12 +88,24 @@ def new_tableau(
         pivot=lane_zeros(width),
         covariance=lane_zeros(width),
         included=lane_zeros(width),
+        swept=lane_zeros(width),
         members=np.zeros(capacity, dtype=np.int64),
         slot=np.zeros(width, dtype=np.int64),
+        aliases=np.zeros(capacity, dtype=np.int64),
         toggled_row=lane_zeros(width),
         multipliers=lane_zeros(max(height, side)),
         square=lane_zeros(side, side),
-        now=scalars(count=0, rss=0.0, gram_rows=0, overflowed=0),
+        squares=np.zeros(side),
+        now=scalars(
+            count=0,
+            aliased=0,
+            ridge=0.0,
+            rss=0.0,
+            gram_rows=0,
+            overflowed=0,
+            wear=0.0,
+            overlaps=False,
+        ),
     )
 
 
@@ -113,19 +142,35 @@ def forget_gram(t: Tableau) -> None:
 
 
 @inlined
-def toggle(t: Tableau, column: int) -> None:
-    """Add an excluded column, or drop an included one."""
+def _squared_coefficients(t: Tableau, column: int) -> float:
+    """Those of a column on the members, summed; 0 where no columns overlap."""
+    squares = 0.0
+    for slot in range(t.now.count * t.now.overlaps):
+        squares += t.rows[slot, column] ** 2
+    return squares
+
+
+@inlined
+def _least_pivot(variance: Lanes, squared_coefficients: Lanes) -> Lanes:
+    return variance * min(max(ROUNDING * squared_coefficients, DEPENDENT), SUSPECT)
+
+
+@inlined
+def _is_determined(t: Tableau, column: int) -> bool:
+    return not t.pivot[column] > _least_pivot(t.variance[column], _squared_coefficients(t, column))
+
+
+@inlined
+def _sweep(t: Tableau, column: int) -> None:
+    """Make a column a member, or a member no longer."""
     width, count, row = len(t.pivot), t.now.count, t.toggled_row
-    pivot, adding = t.pivot[column], t.included[column] == 0
+    pivot, adding = t.pivot[column], t.swept[column] == 0
     if adding:
-        if count == len(t.members):
-            t.now.overflowed = 1
-            return
         # Rounding must not turn the sign of a pivot, which tells included from excluded.
         pivot = max(pivot, DEPENDENT * t.variance[column])
         line = _gram_line(t, column)
         for at in range(0, width, LANES):
-            store(row, at, load(t.gram, line * width + at) * (1.0 - load(t.included, at)))
+            store(row, at, load(t.gram, line * width + at) * (1.0 - load(t.swept, at)))
         for slot in range(count):
             t.multipliers[slot] = -t.gram[line, t.members[slot]]
         add_rows(row, t.rows, t.multipliers, count)
@@ -157,33 +202,124 @@ def toggle(t: Tableau, column: int) -> None:
         t.rows[count, column] = -inverse
         t.members[count], t.slot[column] = column, count
         count += 1
-    t.included[column], t.now.count = adding, count
+    t.swept[column], t.now.count = adding, count
+
+
+@inlined
+def stand_in(t: Tableau, member: int) -> int:
+    """An alias that would keep the model's span whole without this member; else -1."""
+    for which in range(t.now.aliased):
+        alias = t.aliases[which]
+        if t.rows[t.slot[member], alias] ** 2 > -t.pivot[member] * DEPENDENT * t.variance[alias]:
+            return alias
+    return -1
+
+
+@inlined
+def _forget_alias(t: Tableau, column: int) -> None:
+    t.now.aliased -= 1
+    for which in range(t.now.aliased):
+        if t.aliases[which] == column:
+            t.aliases[which] = t.aliases[t.now.aliased]
+
+
+@inlined
+def toggle(t: Tableau, column: int) -> None:
+    """Add an excluded column, or drop an included one."""
+    adding, successor = t.included[column] == 0, -1
+    if adding and t.now.count + t.now.aliased == len(t.members):
+        t.now.overflowed = 1
+        return
+    t.included[column] = adding
+    if adding:
+        if t.now.ridge == 0 and _is_determined(t, column):
+            t.aliases[t.now.aliased] = column
+            t.now.aliased += 1
+            return
+    elif t.swept[column]:
+        t.now.wear += t.pivot[column] ** 2
+        successor = stand_in(t, column)
+        if successor >= 0:
+            _forget_alias(t, successor)
+    else:
+        _forget_alias(t, column)
+        return
+    while column >= 0:  # a loop, so that the sweep is compiled once
+        _sweep(t, column)
+        column, successor = successor, -1
 
 
 @inner
 def rebuild(t: Tableau, ridge: float, total_squares: float) -> None:
-    """Sweep the members in afresh, which also clears the rounding that toggles have gathered."""
+    """Add the members and aliases afresh, which clears the rounding that toggles have gathered."""
     for at in range(0, len(t.pivot), LANES):
         store(t.pivot, at, load(t.variance, at) + ridge)
     copy(t.covariance, t.response_covariance)
-    count, t.now.count, t.now.rss = t.now.count, 0, total_squares
+    for which in range(t.now.aliased):
+        t.members[t.now.count + which] = t.aliases[which]
+    count = t.now.count + t.now.aliased
+    t.now.count = t.now.aliased = 0
+    t.now.ridge, t.now.rss, t.now.wear = ridge, total_squares, 0.0
     for slot in range(count):
-        t.included[t.members[slot]] = 0.0
+        t.included[t.members[slot]] = t.swept[t.members[slot]] = 0.0
     for slot in range(count):
         toggle(t, t.members[slot])
 
 
 @inner
-def preview(t: Tableau, columns: Ints, count: int) -> tuple[float, float]:
-    """What toggling `columns[:count]` would do: the rise in log det, and the fall in rss.
+def clear_rounding(t: Tableau) -> None:
+    """Where unit columns overlap, set the pivots of those that the members determine to 0.
 
-    Included columns must come first. The rise is infinite if the result is rank deficient.
+    Dropping one of two close columns leaves errors that would pass for a pivot, so rebuild first.
+    """
+    if t.now.wear > MOST_WEAR:
+        rebuild(t, 0.0, 1.0)
+    width = len(t.pivot)
+    for at in range(0, width, LANES):
+        pivot, variance = load(t.pivot, at), load(t.variance, at)
+        if largest(where(pivot > 0.0, SUSPECT * variance - pivot, 0.0)) > 0.0:
+            squares = splat(0.0)
+            for slot in range(t.now.count):
+                squares += load(t.rows, slot * width + at) * load(t.rows, slot * width + at)
+            store(
+                t.pivot, at, where(pivot > _least_pivot(variance, squares), pivot, min(pivot, 0.0))
+            )
+
+
+@inlined
+def _exchange_aliases(t: Tableau, columns: Ints, count: int) -> int:
+    """Aliases that leave change nothing, and those that stay may have to be swept."""
+    listed = count
+    for which in range(t.now.aliased):
+        leaves = False
+        for i in range(count):
+            leaves |= columns[i] == t.aliases[which]
+        if not leaves:
+            columns[listed] = t.aliases[which]
+            listed += 1
+    kept = 0
+    for i in range(listed):
+        if i >= count or t.included[columns[i]] == t.swept[columns[i]]:
+            columns[kept] = columns[i]
+            kept += 1
+    return kept
+
+
+@inner
+def preview(t: Tableau, columns: Ints, count: int) -> tuple[float, float, int]:
+    """What toggling `columns[:count]` would give: a rise in log det, a fall in rss, and the rank.
+
+    Included columns must come first, and the list is overwritten. With a ridge, the rise is
+    infinite if rounding has swallowed that ridge.
     """
     square = t.square
+    if t.now.aliased and count and t.included[columns[0]]:
+        count = _exchange_aliases(t, columns, count)
     for i in range(count):
         column = columns[i]
         square[i, i], square[i, count] = t.pivot[column], t.covariance[column]
-        if t.included[column]:
+        t.squares[i] = 0.0 if t.swept[column] else _squared_coefficients(t, column)
+        if t.swept[column]:
             for j in range(i + 1, count):
                 square[i, j] = t.rows[t.slot[column], columns[j]]
         elif i + 1 < count:
@@ -194,18 +330,26 @@ def preview(t: Tableau, columns: Ints, count: int) -> tuple[float, float]:
                 shared = t.gram[line, t.members[slot]]
                 for j in range(i + 1, count):
                     square[i, j] -= shared * t.rows[slot, columns[j]]
-    log_det = fall = 0.0
+    log_det, fall, rank = 0.0, 0.0, t.now.count
     for i in range(count):
         pivot = square[i, i]
-        if not t.included[columns[i]] and pivot <= DEPENDENT * t.variance[columns[i]]:
-            return math.inf, 0.0
+        if t.swept[columns[i]]:
+            rank -= 1
+        elif pivot > _least_pivot(t.variance[columns[i]], t.squares[i]):
+            rank += 1
+        elif t.now.ridge == 0:
+            continue
+        else:
+            return math.inf, 0.0, rank
         log_det += math.log(abs(pivot))
         fall += square[i, count] ** 2 / pivot
         for j in range(i + 1, count):
             factor = square[i, j] / pivot
+            if t.now.overlaps and pivot > 0:
+                t.squares[j] += factor**2 * (1 + t.squares[i])
             for later in range(j, count + 1):
                 square[j, later] -= factor * square[i, later]
-    return log_det, fall
+    return log_det, fall, rank
 
 
 @inner
@@ -224,3 +368,34 @@ def draw_coefficients(
         for j in range(i + 1):
             noise += t.square[i, j] * t.multipliers[j]
         out[i] = mean_factor * t.covariance[t.members[i]] + scale * noise
+
+
+@inner
+def share_with_aliases(t: Tableau, coefficients: Floats) -> None:
+    """Turn the members' (column,) coefficients into the shortest ones with the same fit.
+
+    These do not depend on which columns happen to be the aliases. With R their coefficients on the
+    members, the aliases get z = inv(I + R'R) R'b, and the members b - Rz.
+    """
+    count, square, z = t.now.aliased, t.square, t.multipliers
+    for i in range(count):
+        z[i] = 0.0
+        for j in range(i + 1):
+            square[i, j] = i == j
+        for slot in range(t.now.count):
+            shared = t.rows[slot, t.aliases[i]]
+            z[i] += shared * coefficients[t.members[slot]]
+            for j in range(i + 1):
+                square[i, j] += shared * t.rows[slot, t.aliases[j]]
+    cholesky(square, count)
+    for i in range(count):
+        for j in range(i):
+            z[i] -= square[i, j] * z[j]
+        z[i] /= square[i, i]
+    for i in range(count - 1, -1, -1):
+        for j in range(i + 1, count):
+            z[i] -= square[j, i] * z[j]
+        z[i] /= square[i, i]
+        coefficients[t.aliases[i]] = z[i]
+        for slot in range(t.now.count):
+            coefficients[t.members[slot]] -= t.rows[slot, t.aliases[i]] * z[i]

@@ -1,7 +1,7 @@
 """Point-mass spikes with Zellner's slab, beta_S ~ N(0, g sigma^2 inv(X_S' X_S)).
 
 The mixtures of g are those of Liang et al. (2008) and Bayarri et al. (2012). All have the prior
-1 / sigma^2, and give no weight to a model whose columns are linearly dependent.
+1 / sigma^2. The slab is a prior on the fitted values, so a model's rank counts, not its columns.
 """
 
 import math
@@ -22,7 +22,7 @@ from ssvs_pymc.reduction import Reduction
 
 @dataclass(frozen=True, eq=False)
 class ZellnerSlab:
-    """1 + g = (1 + t) * stretch[k] for a model of k columns.
+    """1 + g = (1 + t) * stretch[k] for a model of rank k.
 
     Attributes
     ----------
@@ -40,23 +40,23 @@ class ZellnerSlab:
         power, tail, scale, cutoff, normaliser = self.hyperprior
         return normaliser + power * library.log(t) - tail * library.log1p(t / scale) - cutoff / t
 
-    def log_bayes_factor(self, columns: Ints, rss: Floats, df: int) -> Floats:
-        """Against the empty model, for models of so many columns that leave this share of y."""
+    def log_bayes_factor(self, rank: Ints, rss: Floats, df: int) -> Floats:
+        """Against the empty model, for models of this rank that leave this share of y."""
         if not len(self.hyperprior):
-            return self._given_t(columns, rss, df, np.array([self.t]))[:, 0]
+            return self._given_t(rank, rss, df, np.array([self.t]))[:, 0]
         # The integrand is analytic in log t and about sqrt(2 / k) wide, so the trapezoid rule is
         # exact to 1e-9. It peaks near df / rss, and its tails fall at least as fast as sqrt(t).
         rss = np.maximum(rss, LEAST_RSS)
-        step = min(0.4, 0.8 * math.sqrt(2 / float(columns.max(initial=1))))
+        step = min(0.4, 0.8 * math.sqrt(2 / float(rank.max(initial=1))))
         log_t = np.arange(-25, math.log(df * max(self.hyperprior[2], 1) / rss.min()) + 25, step)
         t = np.exp(log_t)
         log_prior = self.log_density(t)
         batches = np.array_split(np.arange(len(rss)), 1 + len(rss) * len(t) // 2**18)
         sums = [
-            logsumexp(self._given_t(columns[batch], rss[batch], df, t) + log_prior, axis=1)
+            logsumexp(self._given_t(rank[batch], rss[batch], df, t) + log_prior, axis=1)
             for batch in batches
         ]
-        return np.where(columns == 0, 0.0, np.concatenate(sums) + math.log(step))
+        return np.where(rank == 0, 0.0, np.concatenate(sums) + math.log(step))
 
     def table(self, reduction: Reduction) -> pd.DataFrame:
         raise ValueError("Zellner's slab has no sd by coefficient: it depends on the model.")
@@ -64,10 +64,10 @@ class ZellnerSlab:
     def describe(self, reduction: Reduction) -> str:
         return f"  g:           {'inferred' if len(self.hyperprior) else f'{self.t:g}'}"
 
-    def _given_t(self, columns: Ints, rss: Floats, df: int, t: Floats) -> Floats:
-        stretch, rss = self.stretch[columns, None], rss[:, None]
+    def _given_t(self, rank: Ints, rss: Floats, df: int, t: Floats) -> Floats:
+        stretch, rss = self.stretch[rank, None], rss[:, None]
         shrunken = rss + (1 - rss) / stretch / (1 + t)
-        return -(columns[:, None] * (np.log(stretch) + np.log1p(t)) + df * np.log(shrunken)) / 2
+        return -(rank[:, None] * (np.log(stretch) + np.log1p(t)) + df * np.log(shrunken)) / 2
 
 
 class ZellnerPrior(CoefficientPrior):

@@ -13,31 +13,6 @@ from ssvs_pymc.kernels.collapsed import INTEGRATED
 NEAR = np.array([0.5, 0.2, 0.1, -0.1])
 
 
-def log_collapsed(logp, point, names):
-    """log p(gamma, sigma, y): the joint, less the normal conditional of the named variables.
-
-    The log density is quadratic in them, so differences at any point give that conditional.
-    """
-    start = np.hstack([point[name] for name in names])
-
-    def at(values):
-        return logp(point | {names[0]: values[:-1], names[1]: values[-1]})
-
-    steps, here = 0.01 * np.eye(len(start)), at(start)
-    up, down = (np.array([at(start + sign * step) for step in steps]) for sign in (1, -1))
-    both = np.array([[at(start + one + other) for other in steps] for one in steps])
-    precision = -(both - up - up[:, None] + here) / 0.01**2
-    gradient = (up - down) / 0.02
-    return (
-        here
-        + (
-            gradient @ np.linalg.solve(precision, gradient)
-            - np.linalg.slogdet(precision / (2 * np.pi))[1]
-        )
-        / 2
-    )
-
-
 def compiled(reg):
     model = reg.model
     logp = model.compile_logp(mode="FAST_COMPILE")
@@ -46,7 +21,7 @@ def compiled(reg):
 
     def collapsed(gamma, log_sigma, **others):
         given = {"gamma": np.int8(gamma), "sigma_log__": np.array(log_sigma), **others}
-        return log_collapsed(logp, point | given, names)
+        return oracle.log_collapsed(logp, point | given, names)
 
     return collapsed
 

@@ -53,7 +53,7 @@ def test_a_tableau_after_many_toggles_equals_a_fresh_solve(seed, p, ridge):
     proposed = np.array(sorted(rng.permutation(p)[:4], key=lambda j: not included[j]))
     t = tableau.new_tableau(in_lanes(A), 4)
     t.response_covariance[:p] = y @ A
-    log_det, fall = toggle_then_preview(t, ridge, y @ y, toggles, proposed)
+    log_det, fall, _ = toggle_then_preview(t, ridge, y @ y, toggles, proposed)
 
     def solve(mask):
         gram = A[:, mask].T @ A[:, mask] + ridge * np.eye(mask.sum())
