@@ -175,17 +175,17 @@ class Regression:
         if model_prior is None:
             selectable = int((~(always_in | reduction.never)).sum())
             model_prior = default_model_prior(selectable, reduction.is_wide)
-        self._settle(
-            reduction, always_in, GeorgeMcCulloch() if prior is None else prior, model_prior
-        )
+        space = self._lay_out(model_prior, always_in, reduction.never)
+        self._settle(reduction, space, GeorgeMcCulloch() if prior is None else prior)
 
-    def _settle(
-        self, reduction: Reduction, always: Bools, prior: CoefficientPrior, model_prior: ModelPrior
-    ) -> None:
-        _require_prior("prior", prior, CoefficientPrior, "GeorgeMcCulloch()")
+    def _lay_out(self, model_prior: ModelPrior, always: Bools, never: Bools) -> ModelSpace:
         _require_prior("model_prior", model_prior, ModelPrior, "BetaBinomial(1, 1)")
-        self.prior, self.model_prior = prior, model_prior
-        space = model_prior.space(self.design.terms, always, reduction.never, self.heredity)
+        self.model_prior = model_prior
+        return model_prior.space(self.design.terms, always, never, self.heredity)
+
+    def _settle(self, reduction: Reduction, space: ModelSpace, prior: CoefficientPrior) -> None:
+        _require_prior("prior", prior, CoefficientPrior, "GeorgeMcCulloch()")
+        self.prior = prior
         if isinstance(reduction, LinkReduction):
             prior = suited(prior, reduction)
         self.posterior = _posterior(reduction, space, prior.resolve(reduction, space))
@@ -194,9 +194,11 @@ class Regression:
         self, prior: CoefficientPrior | None = None, model_prior: ModelPrior | None = None
     ) -> "Regression":
         """The same regression under other priors, without another pass over the rows."""
-        other, posterior = copy.copy(self), self.posterior
-        priors = prior or self.prior, model_prior or self.model_prior
-        other._settle(posterior.reduction, posterior.space.always, *priors)
+        other, reduction, space = copy.copy(self), self.posterior.reduction, self.posterior.space
+        # Otherwise the space stays: a loaded fit's need not follow from its model prior's fields.
+        if model_prior is not None:
+            space = other._lay_out(model_prior, space.always, reduction.never)
+        other._settle(reduction, space, prior or self.prior)
         return other
 
     @classmethod

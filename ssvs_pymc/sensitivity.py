@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from ssvs_pymc import plots
 from ssvs_pymc.checks import check_numbers
@@ -54,12 +55,19 @@ def _factors(name: str, given: Any) -> list[float]:
     return sorted({1.0, *np.ravel(FACTORS if given is None else given).astype(float).tolist()})
 
 
+def _share_that_expects(size: float, regression: "Regression") -> float:
+    """The inclusion probability that gives this mean size under the regression's heredity."""
+    own = regression.posterior.space
+    space = Bernoulli(expected_size=size).space(own.terms, None, ~own.counted, own.heredity)
+    return float(expit(space.log_odds[space.free][0]))
+
+
 def _usual_model_priors(regression: "Regression") -> list[ModelPrior]:
     """Common choices on both sides of the default. They keep the user's `max_size`."""
     most = vars(regression.model_prior).get("max_size")
     count = int(regression.posterior.space.counted.sum())
     if count > MANY_TERMS or 2 * count > regression.posterior.reduction.scatter.count:
-        shares = (min(size / count, 0.5) for size in (2, 10))
+        shares = (_share_that_expects(min(size, count / 2), regression) for size in (2, 10))
         return [Bernoulli(float(f"{share:.2g}"), max_size=most) for share in shares]
     usual = BetaBinomial(1, 1), Bernoulli(0.5), Bernoulli(0.2)
     return [replace(prior, max_size=most) for prior in usual]
