@@ -23,7 +23,7 @@ from ssvs_pymc.predicting import Predicting
 from ssvs_pymc.prediction import Predictor, draws_of_one_model
 from ssvs_pymc.priors.models import ModelPrior
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.report import as_html, as_text
+from ssvs_pymc.report import as_html, as_text, headed
 from ssvs_pymc.stored import Stored
 from ssvs_pymc.summary import coefficient_table
 from ssvs_pymc.terms import Terms
@@ -129,7 +129,7 @@ class Fit(Predicting):
         Bayes factor `log_bf`; and the coefficient's `mean`, `sd`, equal-tailed interval `lower` to
         `upper`, `ess` and `r_hat`.
         """
-        return coefficient_table(self.models, self.stored, ci_prob)
+        return headed(coefficient_table(self.models, self.stored, ci_prob), self.regression)
 
     def top_models(self, count: int = 10) -> pd.DataFrame:
         """The most probable models, best first.

@@ -50,7 +50,8 @@ def forward_selection(data: Columns, norms: Floats, response: Floats, df: int) -
 
     A step may add two close columns at once: their difference can matter where neither does alone.
     """
-    total, penalty = float(response @ response), math.log(df + 1) + 2 * math.log(len(norms))
+    total = float(response @ response) or 1.0  # a working response may be constant
+    penalty = math.log(df + 1) + 2 * math.log(len(norms))
     one, other, correlation = _close_pairs(data, norms)
     residual, covariance, unexplained = (
         response.copy(),

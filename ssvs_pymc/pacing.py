@@ -11,6 +11,15 @@ RELOCATIONS_A_COLUMN = 0.5  # in a unit of time, in which each flip is offered o
 SLOWEST_RATE = 0.05  # bounds the work of a chain that later finds a livelier mode
 
 
+def integrates_spikes(widest: float, cells: int, least_tolerated: float) -> bool:
+    """Whether to integrate out spikes whose greatest variance is this multiple of the noise's.
+
+    Conditioning on them instead slows mixing by up to 1 + `widest`. Integrating computes Gram rows
+    afresh in every cycle, which costs more as the data grow, up to about a hundred cycles' work.
+    """
+    return bool(widest > np.clip(cells / 20_000, least_tolerated, 100))
+
+
 def widest_move(rules: Rules) -> int:
     """The most columns that one move can toggle."""
     widths = np.append(np.diff(rules.first_column), 0)  # the padding -1 picks the 0
@@ -22,7 +31,10 @@ def widest_move(rules: Rules) -> int:
 class Pacing:
     """Sets `walk.pace` from `walk.tally`. Costs are counted nanoseconds, as in `chain`."""
 
-    def __init__(self, tableau: Tableau, rules: Rules, walk: Walk, s: Selection) -> None:
+    def __init__(
+        self, tableau: Tableau, rules: Rules, walk: Walk, s: Selection, reweighted: bool
+    ) -> None:
+        self.reweighted = reweighted  # whether every cycle forgets the Gram rows
         self.limited = bool(np.isinf(s.size_weight[1:-1]).any())
         self.tableau, self.rules, self.walk = tableau, rules, walk
         self.vectors = len(tableau.pivot) // LANES
@@ -33,7 +45,12 @@ class Pacing:
         return 30 + columns * (2 + 0.6 * self.vectors)
 
     def event_cost(self, columns: float) -> float:
-        return 50 + 8 * self.vectors + 3 * len(self.rules.children) + self.toggle_cost(columns)
+        cost = 50 + 8 * self.vectors + 3 * len(self.rules.children) + self.toggle_cost(columns)
+        if self.reweighted:
+            # Every second event adds a column. A refresh counts the Gram rows of the usual ones.
+            unusual = max(1 - (2 * columns + 10) / len(self.tableau.pivot), 0)
+            cost += unusual / 2 * self.gram_row_cost
+        return cost
 
     def previews_cost(self, columns: float) -> float:
         """Of one look at every term of several columns."""

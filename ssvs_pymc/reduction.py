@@ -105,16 +105,27 @@ class Reduction:
         self.term_of_column: Ints = terms.term_of_column[self.columns]
         self.data: Columns = rest.take(self.columns, axis=1)
         self.response: Floats = rest[:, -1].copy()
+        self._require_noise(always)
         self._check_units()
+
+    def _require_noise(self, always: Bools) -> None:
+        """A noise variance has no posterior if nothing is left of the response."""
+        with np.errstate(over="ignore"):
+            spread = np.linalg.norm(self.scatter.factor[:, -1])
+        if not self.scatter.factor[:, -1].any() or spread < 1e-14 * abs(self.scatter.mean[-1]):
+            raise ValueError(
+                "The response, less any offset, is constant: there is nothing to explain."
+            )
+        if not self.response.any():
+            raise ValueError(
+                f"The always terms {listed(self.terms.named(always))} fit the response exactly, "
+                "which leaves nothing to explain. Check that none of them is derived from it."
+            )
 
     def _check_units(self) -> None:
         with np.errstate(over="ignore"):
             lengths = np.append(column_norms(self.data), np.linalg.norm(self.response))
-        if not self.response.any() or lengths[-1] < 1e-14 * abs(self.scatter.mean[-1]):
-            raise ValueError(
-                "The response, less any offset, is constant: there is nothing to explain."
-            )
-        lengths[:-1][lengths[:-1] == 0] = 1.0
+        lengths[lengths == 0] = 1.0
         if (extreme := ~((lengths > 1 / WIDEST_UNITS) & (lengths < WIDEST_UNITS))).any():
             names = np.append(
                 np.array(self.terms.columns, dtype=object)[self.columns], "the response"
@@ -129,11 +140,6 @@ class Reduction:
         norms = column_norms(factor)
         rest = without(factor, np.linalg.qr(factor[:, self.flat_columns])[0])
         survives = column_norms(rest) > NEGLIGIBLE * norms
-        if not survives[-1]:
-            raise ValueError(
-                f"The always terms {listed(terms.named(always))} fit the response exactly, which "
-                "leaves nothing to explain. Check that none of them is derived from the response."
-            )
         absorbed = ~always & ~self.never
         absorbed[terms.term_of_column[survives[:-1]]] = False
         if absorbed.any():

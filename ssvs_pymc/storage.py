@@ -71,6 +71,9 @@ def _row_arrays(rows: Rows) -> dict[str, Any]:
     arrays = {name: values for name, values in vars(rows).items() if name != "index"}
     if sparse.issparse(rows.X):
         arrays |= {"X": None} | {part: getattr(rows.X, part) for part in _SPARSE_PARTS}
+    else:
+        # Rounding follows the layout, and simulated evidences follow the rounding.
+        arrays["by_column"] = np.int8(rows.X.strides[0] < rows.X.strides[1])
     return arrays
 
 
@@ -79,6 +82,8 @@ def _rows(arrays: dict[str, Any], columns: int) -> Rows:
     if "X" not in arrays:
         arrays["X"] = sparse.csc_array(tuple(arrays[p] for p in _SPARSE_PARTS), (count, columns))
         arrays["X"].check_format()
+    elif arrays.get("by_column"):
+        arrays["X"] = np.asfortranarray(arrays["X"])
     given = {name: arrays.get(name) for name in ("X", "y", "weights", "offset", "trials")}
     return Rows(**given, index=pd.RangeIndex(count))
 

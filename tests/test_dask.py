@@ -7,6 +7,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from interruption import interruptible
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import ssvs_pymc as ssvs
@@ -129,7 +130,7 @@ def test_ctrl_c_keeps_the_finished_chains_and_cancels_the_rest(eager, monkeypatc
 
     expected, executor = eager.sample(100, chains=2, **QUIET), InTurn(most=2)
     monkeypatch.setattr("ssvs_pymc.workers.Progress.update", interrupt)
-    with pytest.warns(SamplingWarning, match="100 draws of each finished chain"):
+    with interruptible(), pytest.warns(SamplingWarning, match="100 draws of each finished chain"):
         assert_same_draws(eager.sample(100, executor=executor, **QUIET), expected)
     assert [task.cancelled() for task in executor.tasks] == [False, False, True, True]
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import ssvs_pymc as ssvs
+from ssvs_pymc.nuts.result import ShrinkageFit
 
 LABEL = "control <b>"
 
@@ -29,9 +30,17 @@ def fit(request, data, tmp_path_factory):
 
 
 def test_printouts_and_predictions_name_the_success(fit, data):
+    shrunk = ShrinkageFit(fit.idata, fit.regression)
     table = fit.predict(data.head())
     assert table.columns.tolist() == ["mean", "lower", "upper"]
-    for shown in (fit.regression, fit, table, fit.predict_draws(data.head())):
+    for shown in (
+        fit.regression,
+        fit,
+        fit.summary(),
+        shrunk,
+        table,
+        fit.predict_draws(data.head()),
+    ):
         assert f"y = {LABEL!r}" in repr(shown)
     for shown in (fit, table):
         assert escape(LABEL) in shown._repr_html_()

@@ -80,7 +80,7 @@ def test_loo_leaves_out_one_observation_and_not_a_cell(counted, cells):
         assert_allclose(found[name], expected[name], rtol=1e-6)
 
 
-@pytest.mark.parametrize("likelihood", ["poisson", "negative_binomial"])
+@pytest.mark.parametrize("likelihood", ["logistic", "poisson", "negative_binomial"])
 def test_equal_counts_out_of_unequal_totals_are_fitted(likelihood):
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.normal(size=(60, 2)), columns=["a", "b"]).assign(y=5)

@@ -79,7 +79,8 @@ class CollapsedChain(GaussianChain):
     def start(self, tableau: Tableau, slab: Slab, continuous: Continuous) -> "CollapsedChain":
         self.tableau, self.slab, self.continuous = tableau, slab, continuous
         self.walk = new_walk(len(tableau.pivot), len(tableau.square))
-        self.pacing = Pacing(tableau, self.rules, self.walk, self.selection)
+        reweighted = continuous.now.spikes == INTEGRATED
+        self.pacing = Pacing(tableau, self.rules, self.walk, self.selection, reweighted)
         self._cycle_cost = 1.0
         return self
 

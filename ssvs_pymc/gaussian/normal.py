@@ -19,6 +19,7 @@ from ssvs_pymc.kernels.noise import Noise
 from ssvs_pymc.kernels.odds import Slab, new_slab
 from ssvs_pymc.kernels.selection import Rules, Selection
 from ssvs_pymc.limits import require_memory
+from ssvs_pymc.pacing import integrates_spikes
 from ssvs_pymc.priors.scales import Scales, require_few_columns
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.reduction import Reduction
@@ -110,10 +111,10 @@ class NormalPosterior(GaussianPosterior):
     def _treatment_of_spikes(self) -> int:
         if self.prior.is_point_mass:
             return NO_SPIKES
-        # Conditioning slows mixing by up to 1 + spike / v; integrating costs more as data grow.
-        tolerated = np.clip(self.data.size / 20_000, 0.5, 10)
-        small = self.spike.max() < tolerated * self.reduction.noise_sd**2
-        return CONDITIONED if small and self.prior.correlation is None else INTEGRATED
+        widest = self.spike.max() / self.reduction.noise_sd**2
+        if self.prior.correlation is not None or integrates_spikes(widest, self.data.size, 0.5):
+            return INTEGRATED
+        return CONDITIONED
 
     def slab(self) -> Slab:
         return new_slab(np.ones(1), zellner=False, df=self.reduction.df)

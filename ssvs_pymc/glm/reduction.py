@@ -9,6 +9,7 @@ from scipy.special import chdtrc, logsumexp, ndtri
 
 from ssvs_pymc.arrays import Bools, Floats
 from ssvs_pymc.design import Rows
+from ssvs_pymc.design.outcome import as_frequencies
 from ssvs_pymc.glm.laplace import Model
 from ssvs_pymc.glm.observed import Observed
 from ssvs_pymc.glm.separation import require_overlap
@@ -31,12 +32,20 @@ def _robust_sd(residuals: Floats) -> float:
     return float(np.median(sizes) / ndtri(0.75) or sizes.mean())
 
 
-def _scatter(rows: Rows) -> Scatter:
-    """Each trial counts as a row, so that merging equal rows changes no default."""
-    if rows.trials is None:
-        return scatter(rows)
-    weights = rows.trials if rows.weights is None else rows.trials * rows.weights
-    return replace(scatter(replace(rows, weights=weights)), count=int(rows.trials.sum()))
+def _repeats(rows: Rows, likelihood: Likelihood) -> Floats:
+    """(row,) how many observations each stands for: its trials, times a weight that is a count."""
+    frequencies = as_frequencies(rows.weights, likelihood.response_kind)
+    repeats = np.ones(len(rows.index)) if frequencies is None else frequencies
+    return repeats if rows.trials is None else repeats * rows.trials
+
+
+def _scatter(rows: Rows, likelihood: Likelihood) -> Scatter:
+    """It counts observations, so that merging equal rows changes no default."""
+    count = int(_repeats(rows, likelihood).sum())
+    if rows.trials is not None:
+        weights = rows.trials if rows.weights is None else rows.trials * rows.weights
+        rows = replace(rows, weights=weights)
+    return replace(scatter(rows), count=count)
 
 
 class LinkReduction(Reduction):
@@ -50,13 +59,19 @@ class LinkReduction(Reduction):
     def __init__(
         self, rows: Rows, terms: Terms, always: Bools, constant: Bools, likelihood: Likelihood
     ) -> None:
-        super().__init__(_scatter(rows), terms, always, constant)
+        self.likelihood = likelihood
+        super().__init__(_scatter(rows, likelihood), terms, always, constant)
         require_overlap(rows, likelihood, terms, self.flat_columns)
         used = np.concatenate([self.columns, self.flat_columns])
         self.observed = Observed(rows, likelihood, self.scatter, used)
         robust = likelihood.kernel == STUDENT_T
         working = self._winsorised(rows) if robust else self._linearised()
-        super().__init__(_scatter(replace(rows, y=working)), terms, always, self.never)
+        super().__init__(_scatter(replace(rows, y=working), likelihood), terms, always, self.never)
+
+    def _require_noise(self, always: Bools) -> None:
+        """Without a sigma, equal counts or equal rates are data like any other."""
+        if "sigma" in self.likelihood.parameters:
+            super()._require_noise(always)
 
     def _winsorised(self, rows: Rows) -> Floats:
         """y with its outliers pulled in, which the Gaussian defaults then suit."""
@@ -120,11 +135,16 @@ class LinkReduction(Reduction):
         observed = self.observed
         if observed.data.kind != POISSON or self.is_wide:
             return
-        means = np.exp(observed.by_row(self.rough[None])[0, LINEAR]).clip(1 / observed.count)
-        df = observed.count - observed.rank
-        squares = np.average((observed.rows.y - means) ** 2 / means, weights=observed.weights)
-        ratio = float(squares) * observed.count / df
-        df /= 1 + np.mean(1 / means) / 2  # small means make the statistic vary more
+        # Events of 0 or 1, as in survival data, have no dispersion apart from their mean.
+        if np.asarray(observed.rows.y).max() <= 1:
+            return
+        count, y = self.scatter.count, np.asarray(observed.rows.y)
+        means = np.exp(observed.by_row(self.rough[None])[0, LINEAR]).clip(1 / count)
+        df = count - observed.rank
+        squares = np.average((y - means) ** 2 / means, weights=observed.weights)
+        ratio = float(squares) * count / df
+        # Small means make the statistic vary more.
+        df /= 1 + np.average(1 / means, weights=observed.weights) / 2
         if ratio > PLAINLY_OVERDISPERSED and chdtrc(df, ratio * df) < 1e-4:
             warn(
                 f"The counts are overdispersed: they vary {ratio:.3g} times as much as a Poisson "

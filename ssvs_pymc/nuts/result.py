@@ -12,7 +12,7 @@ from ssvs_pymc import monte_carlo
 from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.predicting import Predicting
 from ssvs_pymc.prediction import Predictor
-from ssvs_pymc.report import MOST_TERMS
+from ssvs_pymc.report import MOST_TERMS, headed, success_notes
 from ssvs_pymc.summary import moments
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class ShrinkageFit(Predicting):
         if "gamma" in self.idata["posterior"]:
             table = table.join(self._inclusion(), on="term")
         mixing = {"ess": monte_carlo.ess(beta), "r_hat": monte_carlo.r_hat(beta)}
-        return table.assign(**moments(beta, ci_prob), **mixing)
+        return headed(table.assign(**moments(beta, ci_prob), **mixing), self.regression)
 
     def _fitted(self) -> "Regression":
         return self.regression
@@ -87,4 +87,5 @@ class ShrinkageFit(Predicting):
         chains, draws = self.idata["posterior"]["intercept"].shape
         table = self.summary().drop(columns=["term", "ess", "r_hat"])
         text = table.to_string(max_rows=MOST_TERMS, float_format="{:.3g}".format, index_names=False)
-        return f"Fit under the {self._variant} prior ({chains} chains of {draws:,} draws)\n{text}"
+        headline = f"Fit under the {self._variant} prior ({chains} chains of {draws:,} draws)"
+        return "\n".join([headline, text, *success_notes(self.regression)])

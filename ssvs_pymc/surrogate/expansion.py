@@ -9,6 +9,7 @@ from scipy import linalg
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.kernels.surrogate import Quadratic
+from ssvs_pymc.pacing import integrates_spikes
 
 LEAST_CURVATURE = 1e-11  # as a share of the greatest
 ENDLESS = 1e100  # the spike variance that stands for a flat prior
@@ -95,8 +96,7 @@ class Surrogate:
 
     @property
     def _integrates(self) -> bool:
-        """Conditioning on the spikes slows mixing by up to 1 + their variance, but is cheaper."""
-        return bool(self._spike_sds.max() ** 2 > np.clip(self.data.size / 20_000, 0.25, 2))
+        return integrates_spikes(self._spike_sds.max() ** 2, self.data.size, 0.25)
 
     def split(
         self, included: Floats, coefficients: Floats, slab_scale: float, rng: np.random.Generator

@@ -42,7 +42,8 @@ class Mover:
         self.selection = new_selection(space, rules, space.forced_in)
         self.tableau = new_tableau(surrogate.data, widest_move(rules))
         self.walk = new_walk(len(self.tableau.pivot), len(self.tableau.square))
-        self.pacing = Pacing(self.tableau, rules, self.walk, self.selection)
+        reweighted = len(surrogate.quadratic.squared_data) > 0
+        self.pacing = Pacing(self.tableau, rules, self.walk, self.selection, reweighted)
         self.quadratic = surrogate.quadratic._replace(slope=in_lanes(surrogate.quadratic.slope))
         self.current, self.proposed = self._new_state(), self._new_state()
         self._slab = new_slab(np.ones(1), zellner=False, df=1)
