@@ -127,7 +127,8 @@ class Fit(Predicting):
         -------
         DataFrame with the coefficient's `term`; that term's `pip`, `pip_mcse` and log inclusion
         Bayes factor `log_bf`; and the coefficient's `mean`, `sd`, equal-tailed interval `lower` to
-        `upper`, `ess` and `r_hat`.
+        `upper`, `ess` and `r_hat`. If any `log_bf` is only a bound, the column `log_bf_kind` says
+        which; `inclusion_bayes_factors` takes the time to find their values.
         """
         return headed(coefficient_table(self.models, self.stored, ci_prob), self.regression)
 
@@ -161,6 +162,7 @@ class Fit(Predicting):
         ----------
         families : maps each name to an expression of `has` and `size`, a list of models (each a
             list of terms), or a function of one model's gamma. They need not cover every model.
+            A single family is set against all other models.
         prior : over the families: their mass under the model prior (None), "uniform", or weights.
         within : the prior inside each family: the model prior (None) or "uniform".
 

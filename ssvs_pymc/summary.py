@@ -9,6 +9,7 @@ from ssvs_pymc import monte_carlo
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.checks import require_share
 from ssvs_pymc.design.rows import spans
+from ssvs_pymc.evidence.bayes_factors import BOUNDS
 from ssvs_pymc.evidence.posterior import ModelPosterior
 from ssvs_pymc.stored import Stored
 
@@ -33,12 +34,15 @@ def moments(draws: Floats, ci_prob: float) -> dict[str, Floats]:
 def coefficient_table(models: ModelPosterior, stored: Stored, ci_prob: float) -> pd.DataFrame:
     terms = models.space.terms
     tails(ci_prob)
+    factors = models.quick_bayes_factors()
     by_term = {
         "term": np.array(terms.names, dtype=object),
         "pip": models.pip,
         "pip_mcse": models.pip_mcse,
-        "log_bf": models.inclusion_log_bf(),
+        "log_bf": factors["log_bf"].to_numpy(),
     }
+    if factors["kind"].isin(BOUNDS).any():
+        by_term["log_bf_kind"] = factors["kind"].to_numpy()
     table = {name: values[terms.term_of_column] for name, values in by_term.items()}
     if stored.has_beta:
         table |= {name: np.full(len(terms.columns), value) for name, value in _NEVER_IN.items()}

@@ -7,8 +7,8 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from interruption import interruptible
 from distributed import Client, LocalCluster, WorkerPlugin
+from interruption import interruptible
 
 import ssvs_pymc as ssvs
 from ssvs_pymc.messages import SamplingWarning

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import logit
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
@@ -12,22 +13,44 @@ from ssvs_pymc.evidence.comparison import FAMILY_WORK, WANTED_ERROR, Evidences
 from ssvs_pymc.evidence.estimate import Estimate
 from ssvs_pymc.evidence.families import Has
 from ssvs_pymc.evidence.members import Members
-from ssvs_pymc.evidence.model_sets import Models, listing_length
-from ssvs_pymc.evidence.source import EvidenceSource
-from ssvs_pymc.evidence.sums import FEWEST_DRAWS, FIRST_DRAWS, CellSampler
+from ssvs_pymc.evidence.model_sets import listing_length
+from ssvs_pymc.evidence.source import SimulatedEvidence
+from ssvs_pymc.evidence.sums import CellSampler
 from ssvs_pymc.evidence.target import SECOND
 
-QUICK_WORK = 0.3 * SECOND
-QUICK_ERROR = 0.1
-NEIGHBOURS = 200
-NEIGHBOURS_COST = 0.0005 * SECOND
+USUAL_WORK = 0.3 * SECOND
+MOST_WORK = 3 * SECOND  # a quick table that would need more shows bounds
+SHORTEST_RUN = 16  # draws a chain
+AIMED_ERROR = 0.1
+# An estimate is shown only if its error is below one of these.
+TOLERATED_ERROR, TOLERATED_SHARE = 0.3, 0.03
 ENUMERATION_GAIN = 100  # roughly how much less a model costs in an enumeration than alone
-TABLE_WORK = 3 * SECOND
+BOUNDS = ("lower bound", "upper bound")
+
+
+@dataclass(frozen=True)
+class OddsTable:
+    """By term. A `kind` is "exact", "estimate", or one of `BOUNDS`, whose error stands at 1."""
+
+    log_odds: Floats
+    errors: Floats
+    kinds: NDArray[np.object_]
+
+    @property
+    def is_bound(self) -> Bools:
+        return np.isin(self.kinds, BOUNDS)
+
+    def updated(self, found: dict[int, Estimate]) -> "OddsTable":
+        table = OddsTable(self.log_odds.copy(), self.errors.copy(), self.kinds.copy())
+        for term, odds in found.items():
+            table.log_odds[term], table.errors[term] = odds
+            table.kinds[term] = odds.kind
+        return table
 
 
 @dataclass(frozen=True, eq=False)
 class InclusionOdds:
-    """Starts from `pip` and its error, and looks further for the terms where those fail."""
+    """Starts from `pip` and its error, and sums afresh for the terms where those give a bound."""
 
     evidences: Evidences
     pip: Floats
@@ -39,110 +62,106 @@ class InclusionOdds:
         return (self.evidences.space.inclusion > 0) & (self.evidences.space.inclusion < 1)
 
     @cached_property
-    def _rarer(self) -> Floats:
-        """The probability of each term's rarer side, in or out."""
-        return np.minimum(self.pip, 1 - self.pip)
+    def _from_pip(self) -> OddsTable:
+        likely, rarer = self.pip > 0.5, np.minimum(self.pip, 1 - self.pip)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            errors = self.pip_mcse / (self.pip * (1 - self.pip))
+        if self.evidences.exact is not None:
+            least = np.where(likely, 1e-9, 1e-300)  # beyond which there is only rounding
+            vague, most = rarer < least, least
+        else:
+            # Without a term that never left, stand-ins may enter that no draw has seen.
+            vague = (rarer < 0.01) & ~(errors < np.where(likely, TOLERATED_ERROR, 1))
+            most = np.fmax(rarer + 2 * self.pip_mcse, self.evidences.unvisited_bound)
+        vague &= self.open_terms
+        log_odds = np.where(likely, -1, 1) * logit(np.where(vague, most.clip(max=1 - 1e-9), rarer))
+        kinds = np.select([vague & likely, vague, errors == 0], [*BOUNDS, "exact"], "estimate")
+        return OddsTable(log_odds, np.where(vague, 1.0, errors), kinds.astype(object))
 
     @cached_property
-    def _extreme(self) -> Ints:
-        """The terms whose `pip` says little about their odds, the included ones first."""
-        if self.evidences.exact is not None:
-            vague = self.pip > 1 - 1e-9
-        else:
-            vague = (self.pip > 0.99) & ~(self.pip_mcse < 0.3 * self._rarer)
-        terms = np.flatnonzero((vague | (self._rarer <= 0)) & self.open_terms)
-        return terms[np.argsort(-self.pip[terms], kind="stable")]
+    def quick(self) -> OddsTable:
+        """From a limited amount of work: the likely terms all get a sum, or none does."""
+        table, left = self._from_pip, MOST_WORK
+        if self.evidences.source is None:
+            return table
+        for kind in BOUNDS:
+            terms = np.flatnonzero(table.kinds == kind)
+            least = len(terms) * self._sampler(0).cost(SHORTEST_RUN)
+            if 0 < least <= left:
+                work = max(least, USUAL_WORK)
+                table = table.updated(self._from_rarer_sides(terms, work / len(terms)))
+                left -= work
+        return table
 
-    def _log_odds(self, unseen: Floats | float) -> Floats:
-        """The log odds of `pip`, where a side that was never seen has the probability `unseen`."""
-        rarer = np.where(self._rarer > 0, self._rarer, unseen)
-        return np.where(self.pip > 0.5, -1, 1) * logit(rarer)
+    @cached_property
+    def whole(self) -> OddsTable:
+        """The quick table, with sums for every likely term and for the first unlikely ones."""
+        table = self.quick
+        if self.evidences.source is None:
+            return table
+        if self.evidences.exact is not None:
+            return self.precise(np.flatnonzero(self.open_terms))
+        likely, unlikely = (np.flatnonzero(table.kinds == kind) for kind in BOUNDS)
+        affordable = int(MOST_WORK / self._sampler(0).cost(SHORTEST_RUN))
+        terms = np.append(likely, unlikely[:affordable])
+        work = MOST_WORK / max(len(terms), 1)
+        table = table.updated(self._from_rarer_sides(terms, work))
+        return table.updated(self._from_both_sides(likely[table.is_bound[likely]]))
+
+    def precise(self, terms: Ints) -> OddsTable:
+        """Each of these terms gets the work of a family, if it needs that."""
+        table = self._from_pip
+        if self.evidences.source is None:
+            return table
+        rough = self.open_terms & ~(table.errors <= 1.5 * WANTED_ERROR)
+        found = self._from_both_sides(terms[rough[terms]])
+        return table.updated(
+            {
+                term: odds
+                for term, odds in found.items()
+                if table.kinds[term] in BOUNDS or not odds.mcse >= table.errors[term]
+            }
+        )
 
     def _side(self, term: int, included: bool) -> Cell:
         return replace(Cell.whole(self.evidences.space), decided={term: included})
 
-    def _sampler(self, source: EvidenceSource) -> CellSampler:
-        evidences = self.evidences
-        return CellSampler(evidences.target, source, evidences.typical_size, evidences.stream(3))
+    @cached_property
+    def _coarse(self) -> Evidences:
+        """For sums that need not be precise."""
+        source = self.evidences.source
+        if isinstance(source, SimulatedEvidence):
+            return replace(self.evidences, source=source.to_within(AIMED_ERROR))
+        return self.evidences
 
-    def quick(self) -> Floats:
-        """Finite log odds for every open term, from a fixed amount of work."""
-        evidences = self.evidences
-        # Half a visit, but never more than the prior gave that side.
-        prior = np.where(self.pip > 0.5, 1 - evidences.space.inclusion, evidences.space.inclusion)
-        log_odds = self._log_odds(prior / (1 + 2 * evidences.draws.index.size * prior))
-        if evidences.source is None or not len(self._extreme):
-            return log_odds
-        size = evidences.typical_size
-        least_work = NEIGHBOURS_COST + 20 * len(log_odds) + 2 * evidences.target.cost(size)
-        terms = self._extreme[: max(int(QUICK_WORK / least_work), 1)]
-        work = QUICK_WORK / len(terms)
-        enumeration = listing_length(evidences.space) * evidences.target.cost(size)
-        if evidences.exact is not None and enumeration <= ENUMERATION_GAIN * work:
-            summed = self.precise(terms)[0]
-            log_odds[terms] = np.where(np.isfinite(summed), summed, log_odds)[terms]
-            return log_odds
-        sampler = self._sampler(evidences.source)
+    def _sampler(self, term: int) -> CellSampler:
+        evidences = self._coarse
+        assert evidences.source is not None
+        size, rng = evidences.typical_size, evidences.stream(3, term)
+        return CellSampler(evidences.target, evidences.source, size, rng, SHORTEST_RUN)
+
+    def _from_rarer_sides(self, terms: Ints, work: float) -> dict[int, Estimate]:
+        """The log odds of those terms for which this much work each gives a tolerable error."""
+        evidences, found = self._coarse, {}
+        if evidences.exact is not None:
+            cost = listing_length(evidences.space) * evidences.target.cost(evidences.typical_size)
+            if cost <= ENUMERATION_GAIN * work:
+                return self._from_both_sides(terms)
         for term in terms.tolist():
             included = bool(self.pip[term] < 0.5)
-            if sampler.cost(FEWEST_DRAWS) <= work:
-                rare = sampler.total([self._side(term, included)], work, QUICK_ERROR).value
-                rare -= evidences.total.value
-            else:
-                rare = self._from_neighbours(term, included, work - NEIGHBOURS_COST)
-            if -np.inf < rare < np.log(0.5):
-                log_odds[term] = (1 if included else -1) * (rare - np.log1p(-np.exp(rare)))
-        return log_odds
+            side = self._sampler(term).total([self._side(term, included)], work, AIMED_ERROR)
+            rare = side.less(evidences.total)
+            tolerated = max(TOLERATED_ERROR, -TOLERATED_SHARE * rare.value)
+            if rare.value < np.log(0.5) and rare.mcse <= tolerated:
+                log_odds = rare.value - np.log1p(-np.exp(rare.value))
+                found[term] = Estimate(log_odds if included else -log_odds, rare.mcse)
+        return found
 
-    def _from_neighbours(self, term: int, included: bool, work: float) -> float:
-        """A low estimate of the rarer side's log probability: flip the term in the best models."""
-        target, draws = self.evidences.target, self.evidences.draws
-        count = int(np.clip(work / 2 / target.cost(self.evidences.typical_size), 1, NEIGHBOURS))
-        best = draws.models[np.argsort(-draws.frequency)[:count]]
-        side = self._side(term, included).within(target.space)
-        flipped = Models.of([(best.dense() | side.forced_in) & ~side.forced_out]).distinct()[0]
-        ratio = target.total(flipped).value - target.total(best).value
-        return max(ratio, np.log(self._rarer[term])) if self._rarer[term] > 0 else ratio
+    def _from_both_sides(self, terms: Ints) -> dict[int, Estimate]:
+        return {term: self._sum(term, True).less(self._sum(term, False)) for term in terms.tolist()}
 
-    def precise(self, terms: Ints) -> tuple[Floats, Floats, list[str]]:
-        """Log odds, errors and kinds by term. Of `terms`, those that need it are summed afresh."""
-        evidences, seen = self.evidences, self._rarer > 0
-        log_odds = self._log_odds(min(evidences.unvisited_bound, 0.5))
-        errors = np.ones(len(seen))
-        errors[seen] = self.pip_mcse[seen] / (self.pip * (1 - self.pip))[seen]
-        bound = np.where(self.pip > 0.5, "lower bound", "upper bound")
-        kinds = np.where(seen, np.where(errors == 0, "exact", "estimate"), bound).tolist()
-        if evidences.source is None:
-            return log_odds, errors, kinds
-
-        extreme = self._extreme[np.isin(self._extreme, terms)]
-        rough = np.setdiff1d(
-            terms[(self.open_terms & ~(errors <= 1.5 * WANTED_ERROR))[terms]], extreme
-        )
-        sampler = self._sampler(evidences.source)
-        most = int(TABLE_WORK / (2 * sampler.cost(FIRST_DRAWS)))
-        work = TABLE_WORK
-        if len(terms) < len(seen):  # terms asked for by name each get what a family gets
-            most, work = len(terms), np.inf
-        for wanting in (
-            extreme[: max(most, (self.pip[extreme] > 0.5).sum())],
-            rough[np.argsort(-self.pip[rough])[:most]],
-        ):
-            for term in wanting.tolist():
-                odds = self._summed(term, min(2 * FAMILY_WORK, work / len(wanting)))
-                if term in extreme or not odds.mcse >= errors[term]:
-                    log_odds[term], errors[term], kinds[term] = *odds, odds.kind
-        return log_odds, errors, kinds
-
-    def _summed(self, term: int, work: float) -> Estimate:
+    def _sum(self, term: int, included: bool) -> Estimate:
         evidences, family = self.evidences, Has(self.evidences.space.terms.names[term])
-        inside, outside = (
-            evidences.weighted(
-                Members(family if included else ~family, [self._side(term, included)]),
-                evidences.space,
-                evidences.stream(4, term, included),
-                work / 2,
-            )[0]
-            for included in (True, False)
-        )
-        return inside.less(outside)
+        members = Members(family if included else ~family, [self._side(term, included)])
+        rng = evidences.stream(4, term, included)
+        return evidences.weighted(members, evidences.space, rng, FAMILY_WORK)[0]

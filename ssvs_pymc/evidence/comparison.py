@@ -165,9 +165,11 @@ class Evidences:
             raise TypeError("families must map names to families: {'with': has('x'), ...}.")
         if not (within is None or (isinstance(within, str) and within == "uniform")):
             raise ValueError(f"within must be None (the model prior) or 'uniform', not {within!r}.")
-        log_prior = None if prior is None else _log_family_prior(prior, list(families))
         space = self.space if within is None else self.space.uniform()
         found = find_members(families, self.space, self.draws.models, self.stream(1))
+        log_prior = None if prior is None else _log_family_prior(prior, list(families))
+        if log_prior is not None and len(found) > len(families):
+            log_prior = _against_the_rest(prior, log_prior)
         masses, evidences, kinds = [], [], []
         for number, members in enumerate(found.values()):
             rng = self.stream(2, number)
@@ -195,7 +197,7 @@ class Evidences:
                 "mcse": mcse,
                 "kind": kinds,
             },
-            index=pd.Index(list(families), name="family", tupleize_cols=False),
+            index=pd.Index(list(found), name="family", tupleize_cols=False),
         )
 
 
@@ -208,6 +210,16 @@ def _least_log_weight(space: ModelSpace) -> float:
     least_odds = np.r_[0, np.sort(space.log_odds[space.free]).cumsum()]
     weights = space.log_size[space.size(space.forced_in) :][: len(least_odds)] + least_odds
     return float(weights[weights > -np.inf].min())
+
+
+def _against_the_rest(prior: Any, log_weight: Floats) -> Floats:
+    """A single family's weight is its probability."""
+    if isinstance(prior, str):
+        return np.zeros(2)
+    if log_weight[0] > 0:
+        raise ValueError(f"The prior of a single family is its probability, not {prior!r}.")
+    with np.errstate(divide="ignore"):
+        return np.append(log_weight, np.log1p(-np.exp(log_weight)))
 
 
 def _log_family_prior(prior: Any, names: list[Hashable]) -> Floats:

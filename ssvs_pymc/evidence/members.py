@@ -17,6 +17,7 @@ from ssvs_pymc.evidence.target import SECOND, Target
 from ssvs_pymc.priors.space import ModelSpace
 
 LISTING_WORK = 0.7 * SECOND
+REST = "(rest)"
 SEARCH_DRAWS = 4000
 SEARCH_INDICATORS = 2**23
 
@@ -94,21 +95,29 @@ def find_members(
 ) -> dict[Hashable, Members]:
     small = listing_length(space) * Target(space, family=Function(bool)).cost(0) <= LISTING_WORK
     candidates = cache(lambda: every_model(space) if small else _varied_models(space, visited, rng))
+
+    def members_of(family: Family) -> Members:
+        contains = partial(family.contains, space=space)
+        visited[:1].map(contains)  # meets every misspelt name, which cutting might skip
+        try:
+            return Members(family, cells=cut(Cell.whole(space), family.covers))
+        except Opaque:
+            return Members(family, models=candidates()[candidates().map(contains)], complete=small)
+
     found = {}
     for name, given in families.items():
         if not isinstance(given, Family) and not callable(given):
             models = _from_lists(name, given, space)
             found[name] = Members(Listed(models), models=models, complete=True)
         else:
-            family = given if isinstance(given, Family) else Function(given)
-            contains = partial(family.contains, space=space)
-            visited[:1].map(contains)  # meets every misspelt name, which cutting might skip
-            try:
-                found[name] = Members(family, cells=cut(Cell.whole(space), family.covers))
-            except Opaque:
-                models = candidates()[candidates().map(contains)]
-                found[name] = Members(family, models=models, complete=small)
+            found[name] = members_of(given if isinstance(given, Family) else Function(given))
         _require_models(name, found[name])
+    if len(found) == 1:
+        # Alone, a family would be certain.
+        rest = members_of(~found[name].family)
+        if rest.cells or rest.models:
+            found[f"not {REST}" if REST in found else REST] = rest
+        return found
     for (name, one), (other_name, other) in combinations(found.items(), 2):
         if shared := _shared(one, other, space, rng):
             raise ValueError(

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy.special import logit, logsumexp
 
 from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.arrays import Bools, Floats
 from ssvs_pymc.checks import whole_number
-from ssvs_pymc.evidence.bayes_factors import InclusionOdds
+from ssvs_pymc.evidence.bayes_factors import InclusionOdds, OddsTable
 from ssvs_pymc.evidence.comparison import Evidences, share_of
 from ssvs_pymc.evidence.estimate import Estimate
 from ssvs_pymc.evidence.model_sets import Draws, Models, batches
@@ -125,13 +125,31 @@ class ModelPosterior:
         """The share of the posterior that the visited models hold."""
         if self._exact is not None:
             return 1.0
-        if self._source is not None and self._evidences.bridge.draws is self.draws:
-            log_share = logsumexp(self._evidences.bridge.values) - self._evidences.total.value
-            return min(float(np.exp(log_share)), 1.0)
-        # The share of draws that another stretch of the run found too.
+        recurring = float(self.draws.frequency @ self._recurs)
+        if self._source is None:
+            return recurring
+        bridge = self._evidences.bridge
+        summed = min(float(np.exp(logsumexp(bridge.values) - self._evidences.total.value)), 1.0)
+        # If only some of the visited models could be weighed, their sum is just a lower limit.
+        return summed if bridge.draws is self.draws else max(summed, recurring)
+
+    @cached_property
+    def _recurs(self) -> Bools:
+        """(model,) found in several stretches of the run. Their share estimates `visited_mass`."""
         stretches = np.array_split(self.draws.index.ravel(), 2 * len(self.draws.index))
-        found_by = np.bincount(np.concatenate([np.unique(stretch) for stretch in stretches]))
-        return float(self.draws.frequency @ (found_by > 1))
+        return np.bincount(np.concatenate([np.unique(stretch) for stretch in stretches])) > 1
+
+    def _candidates(self, count: int) -> tuple[Models, Floats, Floats]:
+        """Models that include the best, with the logs of their weights and the errors of those."""
+        target = self._evidences.target
+        if self._exact is not None:
+            models = Models.of([self._exact.best(max(count, 1))])
+            return models, *target.over(models)
+        bridge = self._evidences.bridge
+        frequent = self.draws.models[np.argsort(-self.draws.frequency, kind="stable")[: 3 * count]]
+        missed = frequent[~np.isin(frequent.keys, bridge.draws.models.keys)]
+        values, errors = np.hstack([(bridge.values, bridge.errors), target.over(missed)])
+        return Models.joined([bridge.draws.models, missed]), values, errors
 
     def top_models(self, count: int = 10) -> pd.DataFrame:
         """The most probable of the visited models.
@@ -147,21 +165,16 @@ class ModelPosterior:
             models, log_share = draws.models[best], np.log(draws.frequency[best])
             relative = np.array([share_of(1.0 * (draws.index == one)).mcse for one in best])
             log_evidence = log_share - models.map(self.space.log_prior)
-            renormalized = draws.frequency[best]
+            # The share of a model that did not recur says nothing of its probability.
+            visited = np.where(self._recurs[best], self.visited_mass, np.nan)
         else:
-            if self._exact is not None:
-                models = Models.of([self._exact.best(max(count, 1))])
-                values, errors = self._evidences.target.over(models)
-            else:
-                bridge = self._evidences.bridge
-                models, values, errors = bridge.draws.models, bridge.values, bridge.errors
+            models, values, errors = self._candidates(count)
             total = self._evidences.total
-            log_visited = logsumexp(values) if self._exact is None else total.value
             best = np.argsort(-values, kind="stable")[:count]
             models, log_share = models[best], np.minimum(values[best] - total.value, 0)
             relative = np.hypot(total.mcse, errors[best])
             log_evidence = values[best] - models.map(self.space.log_weight)
-            renormalized = np.exp(values[best] - log_visited)
+            visited = np.full(len(best), self.visited_mass)
         frequency = pd.Series(draws.frequency, draws.models.keys).reindex(models.keys, fill_value=0)
         return pd.DataFrame(
             {
@@ -170,7 +183,7 @@ class ModelPosterior:
                 "mcse": np.exp(log_share) * relative,
                 "frequency": frequency.to_numpy(),
                 "log_evidence": log_evidence,
-                "renormalized": renormalized,
+                "renormalized": np.exp(log_share) / visited,
             }
         )
 
@@ -183,6 +196,10 @@ class ModelPosterior:
         self, families: Any, prior: Any = None, within: str | None = None
     ) -> pd.DataFrame:
         """See `Fit.compare_families`."""
+        return self.with_the_rest(families, prior, within).iloc[: len(families)]
+
+    def with_the_rest(self, families: Any, prior: Any, within: str | None) -> pd.DataFrame:
+        """As `compare_families`, but the models outside a single family get a row too."""
         return self._evidences.compare(families, prior, within)
 
     @cached_property
@@ -193,13 +210,9 @@ class ModelPosterior:
     def _prior_log_odds(self) -> Floats:
         return np.where(self._odds.open_terms, logit(self.space.inclusion), np.nan)
 
-    @cached_property
-    def _quick_log_odds(self) -> Floats:
-        return self._odds.quick()
-
-    def inclusion_log_bf(self) -> Floats:
-        """(term,) quick log inclusion Bayes factors: finite, but NaN for a forced term."""
-        return self._quick_log_odds - self._prior_log_odds
+    def quick_bayes_factors(self) -> pd.DataFrame:
+        """As `inclusion_bayes_factors`, but with bounds where sums would take long."""
+        return self._bayes_factors(self._odds.quick)
 
     def inclusion_bayes_factors(self, terms: str | Iterable[str] | None = None) -> pd.DataFrame:
         """Log inclusion Bayes factors with their errors, however large they are.
@@ -208,18 +221,20 @@ class ModelPosterior:
         -------
         DataFrame by term with `prior` and `pip`, `log_bf`, its `mcse`, and `kind` as for families.
         """
-        known = self.space.terms
-        names = known.names if terms is None else [terms] if isinstance(terms, str) else list(terms)
-        asked = np.array([known.index(name) for name in names], dtype=np.int64)
-        log_odds, errors, kinds = self._odds.precise(np.unique(asked))
-        table = pd.DataFrame(
+        if terms is None:
+            return self._bayes_factors(self._odds.whole)
+        names = [terms] if isinstance(terms, str) else terms
+        asked = np.array([self.space.terms.index(name) for name in names], dtype=np.int64)
+        return self._bayes_factors(self._odds.precise(np.unique(asked))).iloc[asked]
+
+    def _bayes_factors(self, odds: OddsTable) -> pd.DataFrame:
+        return pd.DataFrame(
             {
                 "prior": self.space.inclusion,
                 "pip": self.pip,
-                "log_bf": log_odds - self._prior_log_odds,
-                "mcse": np.where(self._odds.open_terms, errors, np.nan),
-                "kind": np.where(self._odds.open_terms, kinds, "forced"),
+                "log_bf": odds.log_odds - self._prior_log_odds,
+                "mcse": np.where(self._odds.open_terms, odds.errors, np.nan),
+                "kind": np.where(self._odds.open_terms, odds.kinds, "forced"),
             },
-            index=pd.Index(known.names, name="term"),
+            index=pd.Index(self.space.terms.names, name="term"),
         )
-        return table.iloc[asked]

@@ -23,10 +23,13 @@ class EvidenceSource(Protocol):
 
 @runtime_checkable
 class SimulatedEvidence(Protocol):
-    """The extra method of a source whose evidences are themselves Monte Carlo estimates."""
+    """The extra methods of a source whose evidences are themselves Monte Carlo estimates."""
 
     def log_evidence_and_error(self, gamma: Bools) -> tuple[Floats, Floats]:
         """The log evidences and their standard errors, independent from model to model."""
+
+    def to_within(self, error: float) -> EvidenceSource:
+        """A quicker source, whose log evidences aim only at this error."""
 
 
 class Enumeration(Protocol):

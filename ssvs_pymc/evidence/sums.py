@@ -47,8 +47,14 @@ class CellSampler:
     """Runs chains inside cells, and keeps count of the work. `size` is a typical model's."""
 
     def __init__(
-        self, target: Target, source: EvidenceSource, size: float, rng: np.random.Generator
+        self,
+        target: Target,
+        source: EvidenceSource,
+        size: float,
+        rng: np.random.Generator,
+        fewest_draws: int = FEWEST_DRAWS,
     ) -> None:
+        self._fewest_draws = fewest_draws
         self._target, self._source, self._size, self._rng = target, source, size, rng
         self._width = len(target.space.terms)
         self._start_cost = START_COST + START_COST_A_TERM * self._width
@@ -89,7 +95,7 @@ class CellSampler:
         share = max(work / len(cells), 2 * self._start_cost)
         first = max(FIRST_DRAWS, self.affordable(2 * self._start_cost))
         draws = [
-            int(np.clip(self.affordable(share, cell.at_least), FEWEST_DRAWS, first))
+            int(np.clip(self.affordable(share, cell.at_least), self._fewest_draws, first))
             for cell in cells
         ]
         parts = [self._run(cell, count) for cell, count in zip(cells, draws, strict=True)]

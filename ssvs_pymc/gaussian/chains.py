@@ -48,8 +48,10 @@ class GaussianChain(Chain):
             np.zeros((count, terms)),
             np.zeros((count, 2 * terms + 1)),
             lane_zeros(count, len(self.rules.term_of_column)),
-            *np.zeros((3, count)),
-            np.zeros(count, dtype=np.int64),
+            log_variance=np.zeros(count),
+            log_t=np.zeros(count),
+            log_posterior=np.zeros(count),
+            rank=np.zeros(count, dtype=np.int64),
         )
 
     def run(self, count: int, cycles: int) -> Trace:

@@ -57,7 +57,9 @@ def at_variance(
     )
     unused = np.zeros((0, LANES))
     fixed = _fixed(KNOWN_VARIANCE, posterior.reduction.df)
-    return factor, Scores(_by_lane(log_size, -np.inf), *[unused] * 5, fixed)
+    return factor, Scores(
+        _by_lane(log_size, -np.inf), unused, unused, unused, unused, unused, fixed
+    )
 
 
 def zellner(posterior: ZellnerPosterior, space: ModelSpace, columns: Ints) -> tuple[Floats, Scores]:

@@ -13,7 +13,6 @@ from ssvs_pymc.surrogate import Expansion
 LOG_TWO_PI = math.log(2 * math.pi)
 MOST_STEPS = 100
 CLOSE_ENOUGH = 0.01  # the squared distance to the mode, in posterior sds
-AIMED_ERROR = 0.01
 NEARLY_NORMAL = 0.25  # the sd of the log weights below which the tails need no cover
 FLATTENINGS = np.array([1.0, 1.0, 1.0, 1.0, 1.0, 2.5, 2.5, 8.0])  # of the likelihood, by turns
 FIRST_WORK, MOST_WORK = 0.3e6, 10e6
@@ -63,7 +62,9 @@ class Model:
                 break
         return v, root
 
-    def log_evidence(self, starts: Floats, rng: np.random.Generator) -> tuple[float, float]:
+    def log_evidence(
+        self, starts: Floats, aimed_error: float, rng: np.random.Generator
+    ) -> tuple[float, float]:
         """With its standard error. The draws that settle the proposal are not used again."""
         centre, root = self.mode(starts)
         # Along these axes the posterior's precision is 1, of which the prior gives a share.
@@ -73,7 +74,7 @@ class Model:
         weights = proposal.draw(fewest, rng)[0]
         if np.isfinite(weights).all() and weights.std() < NEARLY_NORMAL:
             error = _mean(weights)[1] * math.sqrt(fewest)
-            if error < AIMED_ERROR * math.sqrt(fewest) / 2:
+            if error < aimed_error * math.sqrt(fewest) / 2:
                 return _mean(weights)
         else:
             proposal.flattenings = FLATTENINGS
@@ -85,7 +86,7 @@ class Model:
                     break
                 count = max(count, most // 2)
                 proposal.shift(weights, white)
-        count = int(np.clip((error / AIMED_ERROR) ** 2, fewest, most))
+        count = int(np.clip((error / aimed_error) ** 2, fewest, most))
         return _mean(proposal.draw(count, rng)[0])
 
 

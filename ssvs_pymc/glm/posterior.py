@@ -1,5 +1,6 @@
 """The posterior under a likelihood that is not Gaussian: its chains and its evidences."""
 
+import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -48,6 +49,7 @@ class GlmPosterior(Posterior):
     """Coefficients are in the order: selectable (working), intercept, always, log parameters."""
 
     reduction: LinkReduction
+    aimed_error = 0.01  # of a log evidence
 
     def __init__(self, reduction: LinkReduction, space: ModelSpace, prior: Scales) -> None:
         self.reduction, self.space, self.prior = reduction, space, prior
@@ -175,10 +177,16 @@ class GlmPosterior(Posterior):
             if key not in self._evidences:
                 model, starts = self._model(one)
                 rng = np.random.default_rng([one.sum(), *np.flatnonzero(one)])
-                self._evidences[key] = model.log_evidence(starts, rng)
+                self._evidences[key] = model.log_evidence(starts, self.aimed_error, rng)
             found.append(self._evidences[key])
         values, errors = np.reshape(found, (-1, 2)).T
         return values, errors
+
+    def to_within(self, error: float) -> "GlmPosterior":
+        """The same posterior, with evidences that aim only at this error."""
+        other = copy.copy(self)
+        other.aimed_error, other._evidences = error, {}
+        return other
 
     def log_evidence(self, gamma: Bools) -> Floats:
         return self.log_evidence_and_error(gamma)[0]

@@ -186,7 +186,7 @@ def plot_families(
     that it returned.
     """
     given = isinstance(families, pd.DataFrame)
-    table = families if given else fit.compare_families(families, prior, within)
+    table = families if given else fit.models.with_the_rest(families, prior, within)
     texts, rows = canvas.labels(table.index), np.arange(len(table))
     ems = canvas.rows_size(texts, width=52, margin=6 + len(texts) / 2)
     left, right = canvas.new_axes(ems, figsize, count=2, ncols=2, sharey=True)

@@ -89,7 +89,7 @@ def test_top_models_are_true_probabilities():
 def test_results_follow_from_the_seed_whatever_was_asked_before():
     families = {"a": ~has("x0")}
     one, other = SOURCE.fit(SPACE, 3), SOURCE.fit(SPACE, 3)
-    other.inclusion_log_bf()
+    other.quick_bayes_factors()
     pd.testing.assert_frame_equal(one.compare_families(families), other.compare_families(families))
 
 
@@ -102,7 +102,7 @@ def test_inclusion_bayes_factors_reach_e_to_the_2000():
     fit, exact = SOURCE.fit(SPACE), exact_log_bf()
     assert fit.pip[0] == 1
     assert fit.pip_mcse[0] > 0
-    assert fit.inclusion_log_bf() == pytest.approx(exact, abs=0.5)
+    assert fit.quick_bayes_factors()["log_bf"].to_numpy() == pytest.approx(exact, abs=0.5)
     table = fit.inclusion_bayes_factors(["x5", "x0", "x1"])
     assert (np.abs(table["log_bf"] - exact[[5, 0, 1]]) < 4 * table["mcse"]).all()
     assert table["mcse"].between(1e-6, 0.02).all()
@@ -112,7 +112,7 @@ def test_an_enumeration_gives_exact_answers():
     fit = SOURCE.fit(SPACE, exact=Enumerated(SOURCE, SPACE))
     assert not fit.pip_mcse.any()
     assert fit.log_marginal_likelihood == pytest.approx((MARGINAL, 0))
-    assert fit.inclusion_log_bf() == pytest.approx(exact_log_bf(), abs=1e-6)
+    assert fit.quick_bayes_factors()["log_bf"].to_numpy() == pytest.approx(exact_log_bf(), abs=1e-6)
     assert set(fit.inclusion_bayes_factors()["kind"]) == {"exact"}
     top = fit.top_models(3)
     assert top["probability"].tolist() == pytest.approx(np.sort(SOURCE.posterior(SPACE))[:-4:-1])
@@ -132,7 +132,7 @@ def test_visits_alone_give_evidence_up_to_a_constant_or_a_bound(within):
     assert np.abs(found[:2]).max() < 4
     assert 0 < found[2] < np.inf
     assert table["kind"].tolist() == ["estimate", "estimate", "upper bound"]
-    assert np.isfinite(fit.inclusion_log_bf()).all()
+    assert np.isfinite(fit.quick_bayes_factors()["log_bf"].to_numpy()).all()
     assert fit.inclusion_bayes_factors("x0")["kind"].item() == "lower bound"
     top = fit.top_models(3)
     assert top["probability"].tolist() == pytest.approx(top["frequency"].tolist())
@@ -153,6 +153,9 @@ def test_slow_and_noisy_evidences_keep_to_a_small_budget():
         def log_evidence_and_error(self, gamma):
             return self.log_evidence(gamma) + noise[gamma @ self.code], np.full(len(gamma), 0.05)
 
+        def to_within(self, error):
+            return self
+
     noise = np.random.default_rng(0).normal(0, 0.05, 2**14)
     source = Simulated(14, cost=5e6)
     table = source.fit(SPACE).compare_families({"never": ~has("x0"), "one": [["x0"]]})
@@ -166,7 +169,7 @@ def test_forced_terms_are_certain_and_have_no_bayes_factor():
     fit = SOURCE.fit(Bernoulli({"x3": 1, "x4": 0}).space(SOURCE.terms))
     assert fit.pip[3:5].tolist() == [1, 0]
     assert (fit.pip_mcse == 0).nonzero()[0].tolist() == [3, 4]
-    assert np.isnan(fit.inclusion_log_bf()).nonzero()[0].tolist() == [3, 4]
+    assert np.isnan(fit.quick_bayes_factors()["log_bf"].to_numpy()).nonzero()[0].tolist() == [3, 4]
 
 
 def test_draws_outside_the_prior_are_refused():

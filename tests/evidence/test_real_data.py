@@ -141,7 +141,7 @@ def test_intervals_over_many_seeds(case, seeds, covered, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::ssvs_pymc.DataWarning")
-def test_a_family_of_rank_deficient_models_has_no_posterior():
+def test_a_family_of_rank_deficient_models_has_the_evidence_of_their_spans():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(80, 30))
     X[:, 2] = X[:, 0] + X[:, 1]
@@ -149,4 +149,8 @@ def test_a_family_of_rank_deficient_models_has_no_posterior():
     dependent = has("x0") & has("x1") & has("x2")
     fit = reg.sample(random_seed=0, progressbar=False)
     table = fit.compare_families({"dependent": dependent, "rest": ~dependent})
-    assert table["posterior"].tolist() == [0, 1]
+    assert table["posterior"].between(1e-6, 1 - 1e-6).all()
+    # With these weights, dropping x2 from each model changes nothing but its size.
+    families = {"all three": dependent, "two": has("x0") & has("x1") & ~has("x2")}
+    table = fit.compare_families(families, within="uniform")
+    assert abs(np.diff(table["log_evidence"])[0]) < 4.5 * np.hypot(*table["mcse"])

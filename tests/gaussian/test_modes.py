@@ -76,3 +76,29 @@ def test_a_doubtful_pair_in_wide_data(size):
     X, y = with_a_hidden_pair(100, 600, 0.1, size, others=0)
     priors = {"prior": ssvs.GPrior(), "model_prior": ssvs.Bernoulli(expected_size=1, max_size=2)}
     assert 0.001 < assert_matches_exact(ssvs.Regression.from_arrays(X, y, **priors))["x0"] < 0.95
+
+
+def steps(rows):
+    y = np.random.default_rng(0).normal(size=rows)
+    y[rows // 2 : rows // 2 + 3] += 8
+    return np.tril(np.ones((rows, rows - 1)), -1), y
+
+
+def test_large_data_condition_on_spikes_well_above_the_noise():
+    """Integrating them out would compute the Gram rows of every cycle afresh."""
+    prior = ssvs.GeorgeMcCulloch(tau=0.017, c=300)
+    reg = ssvs.Regression.from_arrays(*steps(700), prior=prior)
+    assert reg.posterior.spike.max() > 12 * reg.posterior.reduction.noise_sd**2
+    assert reg.posterior.is_focused
+    assert oracle.sample(reg, 250).select() == ["x349", "x352"]
+
+
+def test_tuning_counts_the_gram_rows_that_it_computes():
+    reg = ssvs.Regression.from_arrays(*steps(700), prior=ssvs.GeorgeMcCulloch(tau=0.1, c=10))
+    chain = reg.posterior.chain(np.random.default_rng(0))
+    list(chain.settle())
+    rows = []
+    for _ in range(20):
+        chain.run(1, 1)
+        rows.append(chain.tableau.now.gram_rows)
+    assert 0 < np.mean(rows) * chain.pacing.gram_row_cost < chain.cycle_cost
