@@ -19,6 +19,7 @@ from ssvs_pymc.priors.models import Bernoulli, BetaBinomial, ModelPrior
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.settled import Layout, Settled
 from ssvs_pymc.priors.zellner import ZellnerSlab
+from ssvs_pymc.report import success_notes
 from ssvs_pymc.workers import Progress
 
 if TYPE_CHECKING:
@@ -111,11 +112,13 @@ class Sensitivity:
     pip, mcse : one column a term and one row a setting: the multiples `spike` and `slab` of their
         sds, and the `model_prior`. The first row is the regression's own setting.
     skipped : the (spike, slab) multiples that would leave the slab under two spikes wide.
+    notes : for a response of two labels, the line that names the success.
     """
 
     pip: pd.DataFrame
     mcse: pd.DataFrame
     skipped: tuple[tuple[float, float], ...] = ()
+    notes: tuple[str, ...] = ()
 
     def summary(self) -> pd.DataFrame:
         """One row a term, the most probable first.
@@ -161,7 +164,7 @@ class Sensitivity:
         if self.skipped:
             pairs = ", ".join(f"({spike:.3g}, {slab:.3g})" for spike, slab in self.skipped)
             lines.append(f"Skipped, as the slab would meet the spike: (spike, slab) = {pairs}")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.notes])
 
 
 def sensitivity(
@@ -236,4 +239,5 @@ def sensitivity(
         pd.DataFrame(np.array(values)[:, selectable], settings, terms)
         for values in zip(*results, strict=True)
     )
-    return Sensitivity(pip, mcse, tuple(pair for pair in pairs if pair not in priors))
+    skipped = tuple(pair for pair in pairs if pair not in priors)
+    return Sensitivity(pip, mcse, skipped, tuple(success_notes(regression)))

@@ -52,3 +52,11 @@ def test_a_condition_chooses_the_other_label(fit, data):
     chances = [own.predict(data, interval=None)["mean"] for own in (fit, other)]
     np.testing.assert_allclose(sum(chances), 1, atol=0.02)
     assert fit.summary().loc["a", "mean"] < 0 < other.summary().loc["a", "mean"]
+
+
+def test_a_sensitivity_grid_names_the_success(fit):
+    options = {"spike": 1, "slab": 1, "model_priors": [], "draws": 100, "progressbar": False}
+    result = fit.regression.sensitivity(**options, random_seed=0)
+    assert f"y = {LABEL!r}" in repr(result)
+    figure = result.plot().viz["figure"].item()
+    assert f"y = {LABEL!r}" in figure.axes[0].get_xlabel()

@@ -196,7 +196,11 @@ def legend(ax: "Axes", *handles: Any, columns: int = 4, whole_figure: bool = Fal
 
 def name_success(ax: "Axes", regression: "Regression | None", whole_figure: bool = False) -> None:
     """For a response of two labels, a line under the x label."""
-    for note in success_notes(regression):
+    add_notes(ax, success_notes(regression), whole_figure)
+
+
+def add_notes(ax: "Axes", notes: Iterable[str], whole_figure: bool = False) -> None:
+    for note in notes:
         note = _shortened(note, LONGEST_NOTE)
         if whole_figure:
             text = f"{ax.figure.get_supxlabel()}\n{note}".strip()

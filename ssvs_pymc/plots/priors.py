@@ -48,11 +48,9 @@ def plot_sensitivity(
 
     from ssvs_pymc.sensitivity import Sensitivity
 
-    if isinstance(source, Sensitivity):
-        regression, result = None, source
-    else:
-        regression = _regression_of(source)
-        result = regression.sensitivity(random_seed=0)
+    result = source
+    if not isinstance(result, Sensitivity):
+        result = _regression_of(source).sensitivity(random_seed=0)
     table = result.summary()
     order = canvas.descending(table["highest"].to_numpy())
     chosen = canvas.choose(tuple(table.index), order, var_names, filter_vars)
@@ -80,7 +78,7 @@ def plot_sensitivity(
     canvas.label_rows(ax, texts)
     canvas.right_column(ax, table["verdict"])
     canvas.label_x(ax, f"{PIP_LABEL}, {len(result.pip):,} priors", len(table), len(chosen))
-    canvas.name_success(ax, regression)
+    canvas.add_notes(ax, result.notes)
     return canvas.collection(ax)
 
 
