@@ -6,7 +6,6 @@ The file holds numbers and JSON, and nothing that is read from it is ever run.
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,7 @@ from ssvs_pymc.priors.settled import Layout, Settled
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.regression import Regression
+from ssvs_pymc.saved_fields import SAVED_FIELDS, saved_values
 from ssvs_pymc.scatter import Scatter
 from ssvs_pymc.terms import Terms
 from ssvs_pymc.trees import VERSION
@@ -39,10 +39,6 @@ _RECORDS: dict[str, Any] = {
     kind.__name__: kind for kind in (Bernoulli, BetaBinomial, Scales, ZellnerSlab)
 }
 _SPARSE_PARTS = ("data", "indices", "indptr")
-
-
-def _fields(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in fields(record)}
 
 
 def _plain_number(value: Any) -> int | float:
@@ -68,7 +64,7 @@ def _arrays(prefix: str, saved: xr.DataTree) -> dict[str, Any]:
 
 
 def _row_arrays(rows: Rows) -> dict[str, Any]:
-    arrays = {name: values for name, values in vars(rows).items() if name != "index"}
+    arrays = saved_values(rows)
     if sparse.issparse(rows.X):
         arrays |= {"X": None} | {part: getattr(rows.X, part) for part in _SPARSE_PARTS}
     else:
@@ -84,7 +80,7 @@ def _rows(arrays: dict[str, Any], columns: int) -> Rows:
         arrays["X"].check_format()
     elif arrays.get("by_column"):
         arrays["X"] = np.asfortranarray(arrays["X"])
-    given = {name: arrays.get(name) for name in ("X", "y", "weights", "offset", "trials")}
+    given = {name: arrays.get(name) for name in SAVED_FIELDS["Rows"]}
     return Rows(**given, index=pd.RangeIndex(count))
 
 
@@ -94,7 +90,7 @@ def _own_group(
     """All that `fit.idata` lacks."""
     variables: dict[str, xr.Variable] = {}
     attrs = {
-        "terms": json.dumps(_fields(space.terms), default=np.ndarray.tolist),
+        "terms": json.dumps(saved_values(space.terms), default=np.ndarray.tolist),
         "space": space.to_json(),
     }
     if regression is not None:
@@ -104,18 +100,18 @@ def _own_group(
             "heredity": regression.heredity,
             "prior": repr(regression.prior),
             "prior_kind": type(settled).__name__,
-            "model_prior": _fields(model_prior),
+            "model_prior": saved_values(model_prior),
             "model_prior_kind": type(model_prior).__name__,
         }
         attrs |= {
             "design": regression.design.to_json(),
             "settings": json.dumps(settings, default=_plain_number),
         }
-        variables |= _variables("prior", _fields(settled))
+        variables |= _variables("prior", saved_values(settled))
         if regression.design.has_rows:
             variables |= _variables("rows", _row_arrays(regression.design.rows))
         else:
-            variables |= _variables("scatter", _fields(regression.design.scatter))
+            variables |= _variables("scatter", saved_values(regression.design.scatter))
     if exact is not None:
         names = ("pip", "sizes", "log_marginal", "top")
         variables |= _variables("exact", {name: getattr(exact, name) for name in names})

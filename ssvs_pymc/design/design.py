@@ -1,7 +1,7 @@
 """The design: numeric rows, their terms, and the means to encode new rows alike."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Literal
 
@@ -19,6 +19,7 @@ from ssvs_pymc.design.partitions import is_dask
 from ssvs_pymc.design.rows import Rows, Unchanged, counted
 from ssvs_pymc.design.screening import constants_and_copies
 from ssvs_pymc.messages import DataWarning, listed, warn
+from ssvs_pymc.saved_fields import saved_values
 from ssvs_pymc.scatter import Scatter, scatter
 from ssvs_pymc.terms import Terms
 
@@ -138,8 +139,7 @@ class Design:
 
     def to_json(self) -> str:
         """Everything but `data` and the user's own functions."""
-        names = [part.name for part in fields(self) if part.name != "data"]
-        return saving.dumps({name: getattr(self, name) for name in names})
+        return saving.dumps(saved_values(self))
 
     @classmethod
     def from_json(

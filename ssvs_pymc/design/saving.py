@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,11 @@ from ssvs_pymc.design.interpreter import Memory
 from ssvs_pymc.design.matrix import MatrixEncoder
 from ssvs_pymc.design.outcome import Outcome
 from ssvs_pymc.design.variable import Variable
+from ssvs_pymc.saved_fields import saved_values
 from ssvs_pymc.terms import Terms
 
 VERSION = 1
 
-# The names of these records and of their fields are the file format.
 _RECORDS: dict[str, type] = {
     record.__name__: record
     for record in (
@@ -32,7 +31,6 @@ _RECORDS: dict[str, type] = {
         Variable,
     )
 }
-_NEVER_SAVED = ("objects", "trusted")
 _SCALARS = (str, int, float, bool, type(None))
 
 
@@ -69,9 +67,8 @@ def _plain(value: Any) -> Any:
         return {"keys": _plain(list(value)), "values": _plain(list(value.values()))}
     if type(value) not in _RECORDS.values():
         raise TypeError(f"A {type(value).__name__} can't be saved.")
-    names = [field.name for field in fields(value) if field.name not in _NEVER_SAVED]
     try:
-        saved = {name: _plain(getattr(value, name)) for name in names}
+        saved = {name: _plain(own) for name, own in saved_values(value).items()}
     except TypeError:
         if not isinstance(value, Expression):
             raise
