@@ -124,8 +124,9 @@ def random_intercepts(problem, rng, sweeps=5000):
                 if rng.random() < flipping:
                     gamma, here = flipped, there
             for _ in range(10):  # a few terms at once, and the sds
-                toggled = gamma ^ (rng.random(count) < 2 / count)
-                for proposal in (toggled, log_sds), (gamma, log_sds + rng.normal(0, [0.02, 0.05])):
+                toggles, step = rng.random(count) < 2 / count, rng.normal(0, [0.02, 0.05])
+                for toggled, moved in (toggles, 0), (False, step):
+                    proposal = gamma ^ toggled, log_sds + moved
                     if (there := density(*proposal)) - here > -rng.exponential():
                         (gamma, log_sds), here = proposal, there
             factor = root(gamma, log_sds)
