@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from arviz_base import rcParams
 from numpy.typing import NDArray
 
 from ssvs_pymc.messages import listed
@@ -175,7 +176,10 @@ def _own_names(gamma: xr.DataArray) -> list[str]:
     labels = gamma.get_index(gamma.dims[-1])
     if labels.dtype.kind not in "iu":
         return [str(label) for label in labels]
-    origin = int(all(0 not in gamma.get_index(dim) for dim in gamma.dims))
+    from_one = rcParams["data.index_origin"] == 1 or all(
+        gamma.get_index(dim)[0] == 1 for dim in _SAMPLE_DIMS
+    )
+    origin = int(from_one and 0 not in labels)
     return [f"x{label - origin}" for label in labels]
 
 

@@ -7,6 +7,7 @@ import hashlib
 import io
 import os
 import tempfile
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -92,8 +93,13 @@ def write(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".ssvs-") as folder:
         written = Path(folder, "fit.nc")
         # Ctrl-C reaches only the main thread, where it would fail one of HDF5's writes.
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(_write_sealed, tree, written).result()
+        # Once that thread has ended, as in atexit, no other can be started.
+        main = threading.main_thread()
+        if threading.current_thread() is main and main.is_alive():
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(_write_sealed, tree, written).result()
+        else:
+            _write_sealed(tree, written)
         if target.exists():
             written.chmod(target.stat().st_mode)
         written.replace(target)

@@ -15,7 +15,7 @@ from ssvs_pymc.arrays import Bools
 from ssvs_pymc.chain import DEFAULT_TUNE, Draws
 from ssvs_pymc.checks import require_above, whole_number
 from ssvs_pymc.declaration import declare
-from ssvs_pymc.design.outcome import refuse_ambiguous_weights
+from ssvs_pymc.design.outcome import check_counting_weights
 from ssvs_pymc.diagnostics import warn_if_unreliable
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.gaussian import GaussianPosterior, gaussian_posterior
@@ -168,7 +168,7 @@ class Regression:
     ) -> None:
         self.design, self.likelihood, self.heredity = design, likelihood, heredity
         if not likelihood_named(likelihood).weights_are_precisions:
-            refuse_ambiguous_weights(design.rows)
+            check_counting_weights(design.rows)
         always_in = self.design.terms.mask(() if always is None else always)
         reduction = _reduce(design, likelihood, always_in, design.constant)
         reduction.warn_of_doubts()

@@ -18,6 +18,7 @@ from ssvs_pymc.design import Design, Rows
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.gaussian import GaussianPosterior
 from ssvs_pymc.gaussian.exact import Exact
+from ssvs_pymc.messages import DataWarning, listed, warn
 from ssvs_pymc.nuts import ShrinkageFit
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
 from ssvs_pymc.priors.scales import Scales
@@ -150,6 +151,20 @@ def _regression(
     return regression
 
 
+def _warn_if_overlap_was_barred(regression: Regression) -> None:
+    reduction = regression.posterior.reduction
+    if not isinstance(regression.posterior.prior, ZellnerSlab) or reduction.is_wide:
+        return
+    if len(terms := np.unique(reduction.term_of_column[reduction.overlapping])):
+        warn(
+            f"The columns of {listed(reduction.terms.names[term] for term in terms)} overlap, and "
+            "version 0.1.0, which made this fit, gave no weight to a model that holds such an "
+            "overlap. Its draws are as saved, but evidences count those models, so the two can "
+            "disagree. Fit again with fit.regression.sample().",
+            DataWarning,
+        )
+
+
 def _fit(tree: xr.DataTree, context: Mapping[str, Any] | None) -> Fit | ShrinkageFit:
     saved = tree.children[GROUP]
     names, columns, term_of_column, parents = json.loads(saved.attrs["terms"]).values()
@@ -160,6 +175,8 @@ def _fit(tree: xr.DataTree, context: Mapping[str, Any] | None) -> Fit | Shrinkag
     if "settings" not in saved.attrs:
         return Fit(idata, space)
     regression, results = _regression(saved, space, context), _arrays("exact", saved)
+    if tree.attrs.get("ssvs_pymc_version") == "0.1.0":
+        _warn_if_overlap_was_barred(regression)
     if saved.attrs.get("kind") == "shrinkage":
         return ShrinkageFit(idata, regression)
     if results and isinstance(regression.posterior, GaussianPosterior):

@@ -156,3 +156,9 @@ def test_names_pick_labelled_indicators():
     np.testing.assert_allclose(pip[list("abc")], GAMMA.mean(axis=(0, 1)))
     one_chain = ssvs.Fit.from_gamma(gamma.isel(chain=0).transpose(), ssvs.Bernoulli()).pip
     np.testing.assert_allclose(one_chain, GAMMA[0].mean(axis=0))
+
+
+def test_a_slice_that_holds_no_zero_is_still_counted_from_zero():
+    gamma = az.from_dict({"posterior": {"z": GAMMA}})["posterior"]["z"]
+    part = gamma.sel(z_dim_0=[1, 2], chain=[1], draw=slice(20, None))
+    assert list(ssvs.Fit.from_gamma(part, ssvs.Bernoulli()).pip.index) == ["x1", "x2"]

@@ -89,3 +89,10 @@ def test_kernels_take_no_code_from_files_that_their_cache_ignores():
     }
     outside = {name for name in imported if not name.startswith("ssvs_pymc.kernels")}
     assert outside == {"ssvs_pymc.arrays"}  # which only names types
+
+
+def test_a_cache_file_cut_short_is_replaced(folder):
+    call(folder)
+    for path in folder.glob("__pycache__/*.nbi"):
+        path.write_bytes(b"")
+    assert [call(folder), call(folder)] == ["1 compiled", "1 cached"]

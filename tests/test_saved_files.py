@@ -1,6 +1,8 @@
 """Files from every release still open. Each has its own answers beside it: never remake either."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -48,3 +50,16 @@ def test_an_old_file_has_the_evidences_that_it_had(path):
 @files_with("shrinkage")
 def test_an_old_shrinkage_fit_has_the_answers_that_it_had(path):
     assert_same(*ask_again(path, answers.shrinkage), tolerance=1e-7)
+
+
+def test_an_old_fit_that_barred_overlap_says_so():
+    with pytest.warns(ssvs.DataWarning, match="overlap.*Fit again"):
+        ssvs.load(SAVED / "format-1" / "overlap-sampled.nc")
+
+
+def test_a_fit_can_be_saved_while_python_exits(tmp_path):
+    old, new = SAVED / "format-1" / "gaussian.nc", tmp_path / "fit.nc"
+    code = "import atexit, sys, dask, ssvs_pymc\n"  # xarray wants Dask, which can't load at exit
+    code += "atexit.register(ssvs_pymc.load(sys.argv[1]).save, sys.argv[2])"
+    subprocess.run([sys.executable, "-c", code, old, new], check=True)
+    assert ssvs.load(new).pip.equals(ssvs.load(old).pip)

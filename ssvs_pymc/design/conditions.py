@@ -17,7 +17,7 @@ _SIGN = re.compile(rf"{QUOTED}|[(\[{{]|[)\]}}]|[&|]")
 _WORDS = {"&": " and ", "|": " or "}
 _DIRECTIONS = ({ast.Lt, ast.LtE}, {ast.Gt, ast.GtE}, {ast.Eq})
 _ON_SINGLE_VALUES = ast.Lambda | ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
-_EXCLUSIVE_OR = (
+EXCLUSIVE_OR = (
     "^ is a power here. For one condition or the other but not both, write (a > 0) != (b < 1); "
     "put a power between two comparisons in brackets"
 )
@@ -79,9 +79,6 @@ class _Grouping(ast.NodeTransformer):
                 return reduce(lambda left, right: self._joined(left, sign, right), parts)
             case ast.BinOp(left, ast.BitAnd() | ast.BitOr() as either, right):
                 return self._joined(left, either, right)
-            case ast.BinOp(left, ast.Pow(), right):
-                if self._is_condition(left) and self._is_condition(right):
-                    raise AmbiguousError(_EXCLUSIVE_OR)
         return node
 
     def _text(self, node: ast.AST) -> str:
@@ -120,7 +117,7 @@ class _Grouping(ast.NodeTransformer):
                 case ast.BinOp(_, ast.Pow(), exponent) if self._reads_a_column(exponent):
                     in_brackets = f"({self._text(inner)})" in self._text(node)
                     if self._reads_a_column(node.left) and not in_brackets:
-                        raise AmbiguousError(_EXCLUSIVE_OR)
+                        raise AmbiguousError(EXCLUSIVE_OR)
         if not any(set(map(type, node.ops)) <= direction for direction in _DIRECTIONS):
             raise AmbiguousError(
                 "a chain of comparisons must run one way, as in 0 < a < 1. Put each condition in "

@@ -22,6 +22,12 @@ def learn_from_repeats(
     rows = _repeats(frequencies, columns)
     repeated = {column.name: column.array.take(rows) for column in columns}
     expression.fit(Table(pd.DataFrame(repeated)), context)
+    if not expression.by_row and frequencies.max() > 1:
+        raise ValueError(
+            f"The value of {expression.name} in one row depends on the other rows, and can't allow "
+            "for weights that count rows. Compute it yourself and add it as a column, or repeat "
+            "the rows."
+        )
 
 
 def _repeats(frequencies: Floats, columns: Sequence[pd.Series]) -> Ints:

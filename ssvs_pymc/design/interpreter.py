@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ssvs_pymc.design.conditions import EXCLUSIVE_OR
 from ssvs_pymc.design.functions import ARITHMETIC, COMPARISONS, FUNCTIONS, TAKE_LABELS
 from ssvs_pymc.design.rows import counted
 from ssvs_pymc.design.values import as_codes, as_numbers, is_numeric, label_of
@@ -47,6 +48,20 @@ def _dotted(node: ast.expr) -> str | None:
     if isinstance(node, ast.Attribute) and (owner := _dotted(node.value)):
         return f"{owner}.{node.attr}"
     return node.id if isinstance(node, ast.Name) else None
+
+
+def _refuse_bit_operations(sign: ast.operator | ast.unaryop, values: list[Any]) -> None:
+    """Python would work on the bits of these values, and a formula would not."""
+    if not isinstance(sign, ast.BitAnd | ast.BitOr | ast.Invert | ast.Pow):
+        return
+    are_conditions = all(np.isin(own, (0, 1)).all() for own in values)
+    if not isinstance(sign, ast.Pow) and not are_conditions:
+        raise ValueError(
+            "&, | and ~ take conditions, not other numbers. Write a comparison, as in (n > 0); "
+            "for one bit of a number, write (flags // 4) % 2."
+        )
+    if isinstance(sign, ast.Pow) and are_conditions and all(map(np.ndim, values)):
+        raise ValueError(f"{EXCLUSIVE_OR}.")
 
 
 def _numeric(value: Any) -> Any:
@@ -110,9 +125,9 @@ class Interpreter:
             case ast.Name(name) if name in self.columns:
                 return self.columns[name].copy()
             case ast.BinOp(left, sign, right) if type(sign) in ARITHMETIC:
-                return ARITHMETIC[type(sign)](*(_numeric(self.value(x)) for x in (left, right)))
+                return self._arithmetic(sign, left, right)
             case ast.UnaryOp(sign, operand) if type(sign) in ARITHMETIC:
-                return ARITHMETIC[type(sign)](_numeric(self.value(operand)))
+                return self._arithmetic(sign, operand)
             case ast.Compare(first, signs, rest) if all(type(s) in COMPARISONS for s in signs):
                 by_order = any(type(sign) in _BY_ORDER for sign in signs)
                 sides = list(map(self._ordered if by_order else self.value, (first, *rest)))
@@ -129,6 +144,12 @@ class Interpreter:
         if path and path.partition(".")[0] not in self.columns:
             return self._named(path)
         return self._unrestricted(node)
+
+    def _arithmetic(self, sign: ast.operator | ast.unaryop, *operands: ast.expr) -> Any:
+        values = [_numeric(self.value(operand)) for operand in operands]
+        if self.fitting:
+            _refuse_bit_operations(sign, values)
+        return ARITHMETIC[type(sign)](*values)
 
     def _ordered(self, node: ast.expr) -> Any:
         """Ordered labels keep their fitted order, also where new rows hold them as plain text."""

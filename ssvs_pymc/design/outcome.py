@@ -12,11 +12,12 @@ from ssvs_pymc.arrays import Bools, Floats
 from ssvs_pymc.design.rows import Gaps, Matrix, Rows, Tally, located
 from ssvs_pymc.design.table import Table, as_column, column_name
 from ssvs_pymc.design.values import as_codes, as_numbers, holds_labels, label_of, levels_of
-from ssvs_pymc.messages import listed
+from ssvs_pymc.messages import DataWarning, listed, warn
 
 type Extras = dict[str, Floats]  # whichever of "weights", "offset" and "trials" there are
 
 NEAR_ONE = 1.5  # relative weights average 1 to within this factor
+LARGE_COUNT = 50
 _CODE = re.compile(r"[(+*/^~]")
 
 
@@ -80,7 +81,7 @@ def as_frequencies(weights: Floats | None, kind: str) -> Floats | None:
     return weights if weights is not None and kind != "real" and _is_count(weights).all() else None
 
 
-def refuse_ambiguous_weights(rows: Rows) -> None:
+def check_counting_weights(rows: Rows) -> None:
     """Without a sigma to absorb it, the scale of the weights is the amount of evidence."""
     if (weights := rows.weights) is None:
         return
@@ -94,6 +95,21 @@ def refuse_ambiguous_weights(rows: Rows) -> None:
             "numbers. If they are survey or other relative weights, divide them by their mean "
             "over the fitted rows: w / w.mean()."
         )
+    if weights.min() >= LARGE_COUNT and rows.trials is None and _each_has_one_response(rows):
+        warn(
+            f"The weights look like survey weights: as counts of rows, they say that at least "
+            f"{weights.min():,.0f} observations share each row's predictors, and that their "
+            "responses never differ. They are read as counts. If they are relative weights, "
+            "divide them by their mean, w / w.mean(), or every term will be selected.",
+            DataWarning,
+        )
+
+
+def _each_has_one_response(rows: Rows) -> bool:
+    """Whether there are many rows, of which hardly two have the same predictors."""
+    count, width = rows.X.shape
+    patterns = np.unique(rows.X @ np.sqrt(np.arange(width) + np.pi))
+    return count >= 30 and len(patterns) > 0.9 * count
 
 
 def _varies(values: Floats | None) -> bool:

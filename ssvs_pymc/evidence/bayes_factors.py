@@ -24,6 +24,7 @@ SHORTEST_RUN = 16  # draws a chain
 AIMED_ERROR = 0.1
 # An estimate is shown only if its error is below one of these.
 TOLERATED_ERROR, TOLERATED_SHARE = 0.3, 0.03
+LEAST_EXACT = 1e-5  # an enumeration's quadrature skips the noise variances of rarer models
 ENUMERATION_GAIN = 100  # roughly how much less a model costs in an enumeration than alone
 BOUNDS = ("lower bound", "upper bound")
 
@@ -67,11 +68,9 @@ class InclusionOdds:
         with np.errstate(divide="ignore", invalid="ignore"):
             errors = self.pip_mcse / (self.pip * (1 - self.pip))
         if self.evidences.exact is not None:
-            least = np.where(likely, 1e-9, 1e-300)  # beyond which there is only rounding
-            vague, most = rarer < least, least
+            vague, most = rarer < LEAST_EXACT, np.full(len(rarer), LEAST_EXACT)
         else:
-            # Without a term that never left, stand-ins may enter that no draw has seen.
-            vague = (rarer < 0.01) & ~(errors < np.where(likely, TOLERATED_ERROR, 1))
+            vague = (rarer < 0.01) & ~(errors < TOLERATED_ERROR)
             most = np.fmax(rarer + 2 * self.pip_mcse, self.evidences.unvisited_bound)
         vague &= self.open_terms
         log_odds = np.where(likely, -1, 1) * logit(np.where(vague, most.clip(max=1 - 1e-9), rarer))

@@ -145,7 +145,13 @@ class LinkReduction(Reduction):
         ratio = float(squares) * count / df
         # Small means make the statistic vary more.
         df /= 1 + np.average(1 / means, weights=observed.weights) / 2
-        if ratio > PLAINLY_OVERDISPERSED and chdtrc(df, ratio * df) < 1e-4:
+        # An event that ends its exposure early inflates Pearson's statistic, but not this score
+        # (Dean and Lawless 1989).
+        excess = (y - means) ** 2 - y
+        # Its variance is that of Poisson counts, plus what such events add.
+        variance = observed.weights @ (2 * means**2 + 8 * np.minimum(y, 1))
+        is_spread = observed.weights @ excess > 3 * math.sqrt(variance)
+        if is_spread and ratio > PLAINLY_OVERDISPERSED and chdtrc(df, ratio * df) < 1e-4:
             warn(
                 f"The counts are overdispersed: they vary {ratio:.3g} times as much as a Poisson "
                 "likelihood allows, so it will select too many terms and be too sure of them. "

@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 from numba.core import caching
@@ -22,6 +23,13 @@ class _NamedBySources(caching.CompileResultCacheImpl):
 
 class _KernelCache(caching.FunctionCache):
     _impl_class = _NamedBySources
+
+    def _load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super()._load_overload(signature, context)
+        except (EOFError, UnpicklingError):  # a file that a crash cut short
+            self.flush()
+            return None
 
     def _save_overload(self, signature: Any, compiled: Any) -> None:
         # numba gives each source folder a cache folder of its own, so these are all ours.

@@ -49,7 +49,8 @@ def _design(X: Any, groups: Mapping[Any, Any] | None) -> designs.Design:
     if len(shape := np.shape(X)) == 0 or isinstance(X, Mapping):
         raise TypeError(f"X must be an array, a data frame or pm.Data, not {type(X).__name__}.")
     _require_few(math.prod(shape[1:]))
-    noise = np.random.default_rng(0).standard_normal(shape[0])  # a design needs some response
+    # A design needs some response. A seed that users pick too would make it a copy of a column.
+    noise = np.random.default_rng(list(_STAND_IN.encode())).standard_normal(shape[0])
     try:
         if groups is None and isinstance(X, pd.DataFrame):
             return designs.from_formula(f"{_STAND_IN} ~ .", X.assign(**{_STAND_IN: noise}))

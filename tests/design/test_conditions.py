@@ -96,3 +96,18 @@ def test_saved_code_without_brackets_gives_the_column_that_was_fitted(table):
     code = design.encoder.variables[0].expression.code
     text = design.to_json().replace(json.dumps(code), '"I(_column_0 > 0 & _column_1 < 1)"')
     assert_array_equal(Design.from_json(text, design.rows).encode(table).X[:, 0], table.a > 0)
+
+
+@pytest.mark.parametrize(
+    ("code", "remedy"),
+    [
+        ("I((flags & mask) > 0)", "one bit"),
+        ("I(~flags)", "one bit"),
+        ("I(p ^ one)", "!="),
+        ("I(a.gt(0) ^ b.gt(1))", "!="),
+    ],
+)
+def test_operations_on_bits_are_refused(table, code, remedy):
+    table = table.assign(flags=np.arange(len(table)) % 8, one=np.arange(len(table)) % 2)
+    with pytest.raises(ValueError, match=remedy):
+        from_formula(f"y ~ {code}", table, context={"mask": 4})

@@ -1,5 +1,7 @@
 """A table of frequencies gives the design of its repeated rows."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,5 +82,20 @@ def test_weights_that_are_neither_counts_nor_near_one_are_refused(table, likelih
         ssvs.Regression.from_arrays(table[["a"]], table.y, weights=table.w, likelihood=likelihood)
     remedies = (table.w / table.w.mean(), likelihood), (np.ceil(table.w), likelihood)
     for weights, name in (*remedies, (table.w, "gaussian"), (table.w, "student_t")):
-        regression = ssvs.Regression("y ~ a", table, weights=weights, likelihood=name)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The weights look like survey weights")
+            regression = ssvs.Regression("y ~ a", table, weights=weights, likelihood=name)
         assert_allclose(regression.design.rows.weights, weights)
+
+
+@pytest.mark.parametrize("term", ["pd.qcut(b, 3)", "b.rank()"])
+def test_terms_that_would_ignore_the_frequencies_are_refused(table, term):
+    with pytest.raises(ValueError, match="weights that count rows"):
+        from_formula(f"y ~ {term}", table, **COUNTS, context={"pd": pd})
+
+
+def test_rounded_survey_weights_are_named(rng):
+    X, y = rng.normal(size=(500, 3)), rng.random(500) < 0.5
+    weights = rng.integers(500, 3000, size=500)
+    with pytest.warns(DataWarning, match="look like survey weights"):
+        ssvs.Regression.from_arrays(X, y, likelihood="logistic", weights=weights)

@@ -4,7 +4,7 @@ import numpy as np
 import oracle
 import pytest
 import xarray as xr
-from scipy.special import logit
+from scipy.special import logit, logsumexp
 
 import ssvs_pymc as ssvs
 from ssvs_pymc.evidence import bayes_factors, comparison
@@ -106,3 +106,37 @@ def test_a_single_family_of_every_model_or_of_one():
     best = fit.top_models(1).squeeze()
     found = fit.compare_families({"best": [best["terms"]]})["posterior"].item()
     assert found == pytest.approx(best["probability"], abs=1e-5)
+
+
+@pytest.fixture(scope="module")
+def crowded():
+    """No room for a fourth term, so noise enters only in place of a strong effect."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 10))
+    X[:, 9] = X[:, 0] + X[:, 1] + 0.3 * rng.normal(size=400)
+    y = X[:, :3].sum(axis=1) + rng.normal(size=400)
+    regressions = {}
+    for columns in (9, 10):
+        model_prior = ssvs.Bernoulli(0.5, max_size=3)
+        reg = ssvs.Regression.from_arrays(X[:, :columns], y, model_prior=model_prior)
+        models = (np.arange(2**columns)[:, None] >> np.arange(columns) & 1).astype(bool)
+        models = models[models.sum(axis=1) <= 3]
+        evidence = reg.posterior.log_evidence(models)
+        sides = [
+            [logsumexp(evidence[own]) - np.log(own.sum()) for own in (m, ~m)] for m in models.T
+        ]
+        regressions[columns] = reg, np.subtract(*np.transpose(sides))
+    return regressions
+
+
+def test_exact_factors_are_exact_for_the_rarest_terms(crowded):
+    reg, truth = crowded[9]
+    fit = oracle.exact(reg)
+    for table in (fit.summary(), fit.inclusion_bayes_factors()):
+        np.testing.assert_allclose(table["log_bf"], truth, atol=1e-3)
+
+
+def test_one_lucky_draw_is_no_estimate(crowded):
+    reg, truth = crowded[10]
+    for seed in range(4):
+        np.testing.assert_allclose(oracle.sample(reg, seed=seed).summary()["log_bf"], truth, atol=1)

@@ -45,12 +45,14 @@ def test_overdispersion_is_judged_on_the_observations():
 
 
 @pytest.mark.filterwarnings("error")
-def test_events_with_exposure_are_not_called_overdispersed():
+@pytest.mark.parametrize("most", [1, 2])
+def test_events_with_exposure_are_not_called_overdispersed(most):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 3))
     time = rng.exponential(np.exp(-0.5 * X[:, 0]))
     offset = np.log(np.minimum(time, 2))
-    reg = ssvs.Regression.from_arrays(X, 1 * (time < 2), likelihood="poisson", offset=offset)
+    events = np.append(most, time[1:] < 2)
+    reg = ssvs.Regression.from_arrays(X, events, likelihood="poisson", offset=offset)
     assert oracle.sample(reg).select() == ["x0"]
 
 

@@ -214,3 +214,11 @@ def test_models_that_cannot_be_sampled_right_are_refused():
         pm.Potential("raw", -(model["beta_slab"] ** 2))
         with pytest.raises(ValueError, match="uses 'beta_slab'"):
             ssvs.BinaryGibbs()
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_column_is_taken_for_a_response_that_the_block_does_not_have():
+    X = np.random.default_rng(0).normal(size=(3, 80)).T
+    with pm.Model() as model:
+        ssvs.spike_slab("beta", X)
+    assert len(model.coords[model.named_vars_to_dims["beta"][0]]) == 3
