@@ -123,15 +123,18 @@ class Enumerator:
     ) -> Totals:
         space, levels, lanes = self.space, len(self.upper) + 1, len(self.lane_terms)
         models, deepest = whole_lanes(2**lanes), min(self.largest, len(self.upper))
+        overlapping = self.overlapping[self.first_column[self.lane_terms]]
         tree = Tree(
             upper=self.upper,
             first_column=np.cumsum([0, *np.diff(self.first_column)[self.upper]]),
             forced_from=np.cumsum([0, *space.forced_in[self.upper][::-1]])[::-1].copy(),
             lane_terms=self.lane_terms.copy(),
             least_pivot=DEPENDENT * column_norms(factor) ** 2,
-            rounding=ROUNDING * self.overlapping[self.first_column[self.lane_terms]],
+            rounding=ROUNDING * overlapping,
             bits_set=np.bitwise_count(np.arange(models // LANES)).astype(np.int64),
-            fixed=scalars(smallest=self.smallest, largest=self.largest),
+            fixed=scalars(
+                smallest=self.smallest, largest=self.largest, overlaps=bool(overlapping.any())
+            ),
         )
         scratch = Scratch(
             lane_zeros(deepest + 1, *factor.shape),

@@ -44,7 +44,7 @@ class Tree(NamedTuple):
     least_pivot: Floats  # (column,) below which a column depends on those before it
     rounding: Floats  # (lane term,) `ROUNDING` if other columns may determine it, else 0
     bits_set: Ints  # of each vector's index
-    fixed: Any  # smallest and largest size
+    fixed: Any  # smallest and largest size; overlaps, if any `rounding` is above 0
 
 
 class Scores(NamedTuple):
@@ -158,9 +158,11 @@ def _spread(tree: Tree, rules: Rules, w: Scratch, size: int) -> int:
         rounding = tree.rounding[level]
         for at in range(0, models, LANES):
             pivot = load(w.entries, pivots + level * stride + at)
-            weakest = load(w.weakest, at)
-            adds = min(pivot - least, max(pivot * weakest - rounding, pivot - SUSPECT)) > 0.0
-            store(w.weakest, models + at, where(adds, min(weakest, pivot), weakest))
+            adds = pivot > least
+            if tree.fixed.overlaps:
+                weakest = load(w.weakest, at)
+                adds = min(pivot - least, max(pivot * weakest - rounding, pivot - SUSPECT)) > 0.0
+                store(w.weakest, models + at, where(adds, min(weakest, pivot), weakest))
             aliases = load(w.lane_aliases, at) + where(adds, 0.0, 1.0)
             most_aliases = max(most_aliases, aliases)
             store(w.lane_aliases, models + at, aliases)

@@ -56,7 +56,7 @@ class _CompileNotice(event.Listener):
                 if kernel.stats.cache_path
                 else "To keep the result, set NUMBA_CACHE_DIR to a folder that can be written."
             )
-            print(f"ssvs_pymc: compiling for this machine, up to 15 s. {later}", file=sys.stderr)
+            print(f"ssvs_pymc: compiling for this machine, about 20 s. {later}", file=sys.stderr)
 
     def on_end(self, compilation: event.Event) -> None:
         pass

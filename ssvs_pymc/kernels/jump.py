@@ -35,7 +35,15 @@ from ssvs_pymc.kernels.selection import (
     propose_together,
     toggle_proposal,
 )
-from ssvs_pymc.kernels.tableau import Tableau, clear_rounding, preview, stand_in, toggle
+from ssvs_pymc.kernels.tableau import (
+    Tableau,
+    clear_rounding,
+    empty,
+    is_worn,
+    preview,
+    stand_in,
+    toggle,
+)
 
 
 class Walk(NamedTuple):
@@ -219,8 +227,10 @@ def jump(
 
         moved = count > 0
         filled, _ = _list_columns(rules, s, walk, count)
-        for which in range(filled):
-            toggle(t, walk.columns[which])
+        while filled:  # a rebuild shares this loop, so that `toggle` is compiled once
+            for which in range(filled):
+                toggle(t, walk.columns[which])
+            filled = empty(t, 0.0, 1.0, walk.columns) if is_worn(t) else 0
         toggle_proposal(s, count)
         if moved and len(rules.children):
             set_all_biases(rules, s, walk)
@@ -254,7 +264,8 @@ def add_inclusion(
             held, control, sized = sums[0, column], sums[1, column], sums[2, column]
         else:
             s.proposal[0] = term
-            towards = (1 - 2 * included) * proposal_log_odds(t, slab, rules, s, walk, 1)
+            one: Any = np.int64(1)  # a literal would compile a second copy
+            towards = (1 - 2 * included) * proposal_log_odds(t, slab, rules, s, walk, one)
             held = walk.pace.duration / (1.0 + math.exp(-towards))
             control = held - walk.pace.duration * included
             sized = control * (s.now.size - included)

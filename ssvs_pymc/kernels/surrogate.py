@@ -139,7 +139,8 @@ def _draw_term(
 ) -> float:
     """A Gibbs draw of one indicator. Returns it, less its probability."""
     s.proposal[0], direction = term, 1 - 2 * s.gamma[term]
-    chance = 1 / (1 + math.exp(-proposal_log_odds(t, slab, rules, s, walk, 1)))
+    one: Any = np.int64(1)  # a literal would compile a second copy
+    chance = 1 / (1 + math.exp(-proposal_log_odds(t, slab, rules, s, walk, one)))
     if not rng.random() < chance:
         return -direction * chance
     for column in range(rules.first_column[term], rules.first_column[term + 1]):

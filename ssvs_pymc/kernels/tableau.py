@@ -59,7 +59,6 @@ class Tableau(NamedTuple):
     toggled_row: Floats  # (column,) scratch
     multipliers: Floats  # (row or slot,) scratch
     square: Floats  # scratch
-    squares: Floats  # scratch
     # count (of members), aliased, ridge, rss, gram_rows (computed so far), overflowed, wear;
     # and overlaps, which the caller sets if the ridge is 0 and some columns determine others.
     now: Any
@@ -95,7 +94,6 @@ def new_tableau(
         toggled_row=lane_zeros(width),
         multipliers=lane_zeros(max(height, side)),
         square=lane_zeros(side, side),
-        squares=np.zeros(side),
         now=scalars(
             count=0,
             aliased=0,
@@ -156,11 +154,6 @@ def _least_pivot(variance: Lanes, squared_coefficients: Lanes) -> Lanes:
 
 
 @inlined
-def _is_determined(t: Tableau, column: int) -> bool:
-    return not t.pivot[column] > _least_pivot(t.variance[column], _squared_coefficients(t, column))
-
-
-@inlined
 def _sweep(t: Tableau, column: int) -> None:
     """Make a column a member, or a member no longer."""
     width, count, row = len(t.pivot), t.now.count, t.toggled_row
@@ -215,12 +208,23 @@ def stand_in(t: Tableau, member: int) -> int:
     return -1
 
 
-@inlined
-def _forget_alias(t: Tableau, column: int) -> None:
-    t.now.aliased -= 1
-    for which in range(t.now.aliased):
-        if t.aliases[which] == column:
-            t.aliases[which] = t.aliases[t.now.aliased]
+@inner
+def _regroup(t: Tableau, column: int) -> tuple[int, int]:
+    """Update the aliases for a toggle. Returns the columns to sweep in turn, or -1 for none."""
+    if t.included[column]:
+        if t.pivot[column] > _least_pivot(t.variance[column], _squared_coefficients(t, column)):
+            return column, -1
+        t.aliases[t.now.aliased] = column
+        t.now.aliased += 1
+        return -1, -1
+    is_member = t.swept[column] > 0
+    freed = stand_in(t, column) if is_member else column
+    if freed >= 0:
+        t.now.aliased -= 1
+        for which in range(t.now.aliased):
+            if t.aliases[which] == freed:
+                t.aliases[which] = t.aliases[t.now.aliased]
+    return (column, freed) if is_member else (-1, -1)
 
 
 @inlined
@@ -231,59 +235,58 @@ def toggle(t: Tableau, column: int) -> None:
         t.now.overflowed = 1
         return
     t.included[column] = adding
-    if adding:
-        if t.now.ridge == 0 and _is_determined(t, column):
-            t.aliases[t.now.aliased] = column
-            t.now.aliased += 1
-            return
-    elif t.swept[column]:
-        t.now.wear += t.pivot[column] ** 2
-        successor = stand_in(t, column)
-        if successor >= 0:
-            _forget_alias(t, successor)
-    else:
-        _forget_alias(t, column)
-        return
+    t.now.wear += t.swept[column] * t.pivot[column] ** 2
+    suspect = adding and t.pivot[column] <= SUSPECT * t.variance[column]
+    if t.now.ridge == 0 and (suspect or t.now.aliased):
+        column, successor = _regroup(t, column)
     while column >= 0:  # a loop, so that the sweep is compiled once
         _sweep(t, column)
         column, successor = successor, -1
 
 
 @inner
-def rebuild(t: Tableau, ridge: float, total_squares: float) -> None:
-    """Add the members and aliases afresh, which clears the rounding that toggles have gathered."""
+def empty(t: Tableau, ridge: float, total_squares: float, held: Ints) -> int:
+    """Start again from no column. Lists the members and aliases in `held`, and counts them."""
     for at in range(0, len(t.pivot), LANES):
         store(t.pivot, at, load(t.variance, at) + ridge)
     copy(t.covariance, t.response_covariance)
-    for which in range(t.now.aliased):
-        t.members[t.now.count + which] = t.aliases[which]
     count = t.now.count + t.now.aliased
+    for which in range(count):
+        column = t.members[which] if which < t.now.count else t.aliases[which - t.now.count]
+        held[which], t.included[column], t.swept[column] = column, 0.0, 0.0
     t.now.count = t.now.aliased = 0
     t.now.ridge, t.now.rss, t.now.wear = ridge, total_squares, 0.0
-    for slot in range(count):
-        t.included[t.members[slot]] = t.swept[t.members[slot]] = 0.0
-    for slot in range(count):
-        toggle(t, t.members[slot])
+    return count
 
 
 @inner
-def clear_rounding(t: Tableau) -> None:
-    """Where unit columns overlap, set the pivots of those that the members determine to 0.
+def rebuild(t: Tableau, ridge: float, total_squares: float) -> None:
+    """Add the members and aliases afresh, which clears the rounding that toggles have gathered."""
+    for slot in range(empty(t, ridge, total_squares, t.members)):
+        toggle(t, t.members[slot])
 
-    Dropping one of two close columns leaves errors that would pass for a pivot, so rebuild first.
-    """
-    if t.now.wear > MOST_WEAR:
-        rebuild(t, 0.0, 1.0)
-    width = len(t.pivot)
+
+@inlined
+def is_worn(t: Tableau) -> bool:
+    """Dropping one of two close columns leaves errors that would pass for an overlap's pivot."""
+    return t.now.overlaps and t.now.wear > MOST_WEAR
+
+
+@inlined
+def clear_rounding(t: Tableau) -> None:
+    """Where unit columns overlap, set the pivots of those that the members determine to 0."""
+    width, nearest = len(t.pivot), splat(0.0)
     for at in range(0, width, LANES):
-        pivot, variance = load(t.pivot, at), load(t.variance, at)
-        if largest(where(pivot > 0.0, SUSPECT * variance - pivot, 0.0)) > 0.0:
-            squares = splat(0.0)
-            for slot in range(t.now.count):
-                squares += load(t.rows, slot * width + at) * load(t.rows, slot * width + at)
-            store(
-                t.pivot, at, where(pivot > _least_pivot(variance, squares), pivot, min(pivot, 0.0))
-            )
+        pivot = load(t.pivot, at)
+        nearest = max(nearest, where(pivot > 0.0, SUSPECT * load(t.variance, at) - pivot, 0.0))
+    if not largest(nearest) > 0.0:
+        return
+    for at in range(0, width, LANES):
+        pivot, squares = load(t.pivot, at), splat(0.0)
+        for slot in range(t.now.count):
+            squares += load(t.rows, slot * width + at) * load(t.rows, slot * width + at)
+        least = _least_pivot(load(t.variance, at), squares)
+        store(t.pivot, at, where(pivot > least, pivot, min(pivot, 0.0)))
 
 
 @inlined
@@ -312,13 +315,13 @@ def preview(t: Tableau, columns: Ints, count: int) -> tuple[float, float, int]:
     Included columns must come first, and the list is overwritten. With a ridge, the rise is
     infinite if rounding has swallowed that ridge.
     """
-    square = t.square
+    square, squares = t.square, t.toggled_row
     if t.now.aliased and count and t.included[columns[0]]:
         count = _exchange_aliases(t, columns, count)
     for i in range(count):
         column = columns[i]
         square[i, i], square[i, count] = t.pivot[column], t.covariance[column]
-        t.squares[i] = 0.0 if t.swept[column] else _squared_coefficients(t, column)
+        squares[i] = 0.0 if t.swept[column] else _squared_coefficients(t, column)
         if t.swept[column]:
             for j in range(i + 1, count):
                 square[i, j] = t.rows[t.slot[column], columns[j]]
@@ -335,7 +338,7 @@ def preview(t: Tableau, columns: Ints, count: int) -> tuple[float, float, int]:
         pivot = square[i, i]
         if t.swept[columns[i]]:
             rank -= 1
-        elif pivot > _least_pivot(t.variance[columns[i]], t.squares[i]):
+        elif pivot > _least_pivot(t.variance[columns[i]], squares[i]):
             rank += 1
         elif t.now.ridge == 0:
             continue
@@ -346,7 +349,7 @@ def preview(t: Tableau, columns: Ints, count: int) -> tuple[float, float, int]:
         for j in range(i + 1, count):
             factor = square[i, j] / pivot
             if t.now.overlaps and pivot > 0:
-                t.squares[j] += factor**2 * (1 + t.squares[i])
+                squares[j] += factor**2 * (1 + squares[i])
             for later in range(j, count + 1):
                 square[j, later] -= factor * square[i, later]
     return log_det, fall, rank
