@@ -1,6 +1,5 @@
 """Bayesian variable selection by stochastic search, as a PyMC model."""
 
-from ssvs_pymc import evidence
 from ssvs_pymc.evidence import has, size
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.messages import DataWarning, SamplingWarning

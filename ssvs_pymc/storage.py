@@ -13,22 +13,24 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from ssvs_pymc import netcdf
-from ssvs_pymc.design import Design, Rows
+from ssvs_pymc.design import Rows
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.gaussian import GaussianPosterior
 from ssvs_pymc.gaussian.exact import Exact
 from ssvs_pymc.messages import DataWarning, listed, warn
 from ssvs_pymc.nuts import ShrinkageFit
-from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
-from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.settled import Layout, Settled
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.regression import Regression
-from ssvs_pymc.saved_fields import SAVED_FIELDS, saved_values
-from ssvs_pymc.scatter import Scatter
-from ssvs_pymc.terms import Terms
+from ssvs_pymc.saving import netcdf
+from ssvs_pymc.saving.fields import record_name, revived, saved_values
+from ssvs_pymc.saving.records import (
+    design_from_json,
+    design_to_json,
+    space_from_json,
+    space_to_json,
+)
 from ssvs_pymc.trees import VERSION
 from ssvs_pymc.workers import core_count
 
@@ -36,9 +38,6 @@ from ssvs_pymc.workers import core_count
 FIT_FORMAT = 1
 SHRINKAGE_FORMAT = 2
 GROUP = "ssvs_pymc"
-_RECORDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Bernoulli, BetaBinomial, Scales, ZellnerSlab)
-}
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
@@ -81,8 +80,8 @@ def _rows(arrays: dict[str, Any], columns: int) -> Rows:
         arrays["X"].check_format()
     elif arrays.get("by_column"):
         arrays["X"] = np.asfortranarray(arrays["X"])
-    given = {name: arrays.get(name) for name in SAVED_FIELDS["Rows"]}
-    return Rows(**given, index=pd.RangeIndex(count))
+    absent = dict.fromkeys(("weights", "offset", "trials"))
+    return revived("Rows", absent | arrays, index=pd.RangeIndex(count))
 
 
 def _own_group(
@@ -90,22 +89,19 @@ def _own_group(
 ) -> xr.Dataset:
     """All that `fit.idata` lacks."""
     variables: dict[str, xr.Variable] = {}
-    attrs = {
-        "terms": json.dumps(saved_values(space.terms), default=np.ndarray.tolist),
-        "space": space.to_json(),
-    }
+    attrs = space_to_json(space)
     if regression is not None:
         settled, model_prior = regression.posterior.prior, regression.model_prior
         settings = {
             "likelihood": regression.likelihood,
             "heredity": regression.heredity,
             "prior": repr(regression.prior),
-            "prior_kind": type(settled).__name__,
+            "prior_kind": record_name(settled),
             "model_prior": saved_values(model_prior),
-            "model_prior_kind": type(model_prior).__name__,
+            "model_prior_kind": record_name(model_prior),
         }
         attrs |= {
-            "design": regression.design.to_json(),
+            "design": design_to_json(regression.design),
             "settings": json.dumps(settings, default=_plain_number),
         }
         variables |= _variables("prior", saved_values(settled))
@@ -114,8 +110,7 @@ def _own_group(
         else:
             variables |= _variables("scatter", saved_values(regression.design.scatter))
     if exact is not None:
-        names = ("pip", "sizes", "log_marginal", "top")
-        variables |= _variables("exact", {name: getattr(exact, name) for name in names})
+        variables |= _variables("exact", saved_values(exact))
     return xr.Dataset(variables, attrs=attrs)
 
 
@@ -136,15 +131,15 @@ def _regression(
 ) -> Regression:
     settings = json.loads(saved.attrs["settings"])
     rows, scatter = _arrays("rows", saved), _arrays("scatter", saved)
-    data = Scatter(**scatter) if scatter else _rows(rows, len(space.terms.columns))
-    settled = _RECORDS[settings["prior_kind"]](**_arrays("prior", saved))
+    data = revived("Scatter", scatter) if scatter else _rows(rows, len(space.terms.columns))
+    settled = revived(settings["prior_kind"], _arrays("prior", saved))
     regression = Regression._restore(
-        Design.from_json(saved.attrs["design"], data, context),
+        design_from_json(saved.attrs["design"], data, context),
         space,
         settled,
         likelihood=settings["likelihood"],
         heredity=settings["heredity"],
-        model_prior=_RECORDS[settings["model_prior_kind"]](**settings["model_prior"]),
+        model_prior=revived(settings["model_prior_kind"], settings["model_prior"]),
     )
     layout = Layout.of(regression.posterior.reduction)
     regression.prior = Settled(settled, layout, settings["prior"])
@@ -167,11 +162,7 @@ def _warn_if_overlap_was_barred(regression: Regression) -> None:
 
 def _fit(tree: xr.DataTree, context: Mapping[str, Any] | None) -> Fit | ShrinkageFit:
     saved = tree.children[GROUP]
-    names, columns, term_of_column, parents = json.loads(saved.attrs["terms"]).values()
-    terms = Terms(
-        tuple(names), tuple(columns), np.array(term_of_column), tuple(map(tuple, parents))
-    )
-    space, idata = ModelSpace.from_json(saved.attrs["space"], terms), tree.drop_nodes(GROUP)
+    space, idata = space_from_json(saved.attrs), tree.drop_nodes(GROUP)
     if "settings" not in saved.attrs:
         return Fit(idata, space)
     regression, results = _regression(saved, space, context), _arrays("exact", saved)

@@ -12,7 +12,7 @@ import pytest
 import xarray as xr
 
 import ssvs_pymc as ssvs
-from ssvs_pymc import netcdf
+from ssvs_pymc.saving import netcdf
 
 # In a process of its own, since the limit is the whole process's and a failure may be a crash.
 SAVE_ON_A_FULL_DISK = """

@@ -10,7 +10,7 @@ from scipy.stats import betabinom
 
 from ssvs_pymc.priors import heredity as counting
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
-from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.saving.records import space_from_json, space_to_json
 from ssvs_pymc.terms import Terms
 
 
@@ -95,7 +95,7 @@ def test_a_restricted_space_matches_brute_force(problem):
 
     whole = prior.space(with_parents(parents), heredity=heredity)
     space = whole.restrict(forced > 0, forced < 0, least, most)
-    space = ModelSpace.from_json(space.to_json(), space.terms)
+    space = space_from_json(space_to_json(space))
     assert np.exp(space.log_total - whole.log_total) == pytest.approx(kept.sum() / weight.sum())
     assert space.is_empty == (not kept.any())
     if space.is_empty:

@@ -6,20 +6,19 @@ import oracle
 import pytest
 
 import ssvs_pymc as ssvs
-from ssvs_pymc import storage
-from ssvs_pymc.design import Design, Rows, saving
-from ssvs_pymc.saved_fields import SAVED_FIELDS
-from ssvs_pymc.scatter import Scatter
+from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.saving.fields import RECORDS
 
-RECORDS = [*saving._RECORDS.values(), *storage._RECORDS.values(), Design, Rows, Scatter]
 LEFT_OUT = {"Design": {"data"}, "Expression": {"objects", "trusted"}, "Rows": {"index"}}
 
 
-@pytest.mark.parametrize("record", RECORDS)
-def test_every_live_field_is_saved_or_left_out_on_purpose(record):
-    name = record.__name__
-    live = {field.name for field in dataclasses.fields(record)}
-    assert live == {*SAVED_FIELDS[name], *LEFT_OUT.get(name, ())}
+LIVE = {name: kind for name, (kind, _) in RECORDS.items() if dataclasses.is_dataclass(kind)}
+
+
+@pytest.mark.parametrize("name", LIVE)
+def test_every_live_field_is_saved_or_left_out_on_purpose(name):
+    live = {field.name for field in dataclasses.fields(LIVE[name])}
+    assert live == {*RECORDS[name][1], *LEFT_OUT.get(name, ())}
 
 
 @pytest.mark.parametrize("prior", [None, ssvs.HyperG()], ids=repr)
@@ -28,7 +27,7 @@ def test_a_new_field_of_a_live_class_changes_no_byte(prior, tmp_path, monkeypatc
     fit = oracle.exact(ssvs.Regression("y ~ center(x0) * f + x1", data, prior=prior))
     fit.save(tmp_path / "before.nc")
     added = dataclasses.make_dataclass("Added", ["added"]).__dataclass_fields__
-    for record in RECORDS:
+    for record in [*LIVE.values(), ModelSpace]:
         monkeypatch.setattr(record, "__dataclass_fields__", record.__dataclass_fields__ | added)
         monkeypatch.setattr(record, "added", 1.0, raising=False)
     fit.save(tmp_path / "after.nc")

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.design import saving
 from ssvs_pymc.design.digest import Digest
 from ssvs_pymc.design.formula import FormulaEncoder, fit_formula
 from ssvs_pymc.design.leakage import giveaways
@@ -19,7 +18,6 @@ from ssvs_pymc.design.partitions import is_dask
 from ssvs_pymc.design.rows import Rows, Unchanged, counted
 from ssvs_pymc.design.screening import constants_and_copies
 from ssvs_pymc.messages import DataWarning, listed, warn
-from ssvs_pymc.saved_fields import saved_values
 from ssvs_pymc.scatter import Scatter, scatter
 from ssvs_pymc.terms import Terms
 
@@ -136,28 +134,6 @@ class Design:
         if weighting == "required" and "weights" in outcome.sources and rows.weights is None:
             raise outcome.lacking("weights")
         return rows
-
-    def to_json(self) -> str:
-        """Everything but `data` and the user's own functions."""
-        return saving.dumps(saved_values(self))
-
-    @classmethod
-    def from_json(
-        cls, text: str, data: Rows | Scatter, context: Mapping[str, Any] | None = None
-    ) -> "Design":
-        """Restore a design. Neither this nor `encode` runs code that the text's author chose.
-
-        Parameters
-        ----------
-        text : str
-            From `to_json`.
-        data : Rows or Scatter
-            The fitted rows, or their scatter.
-        context : mapping, optional
-            Functions that the formula may call beyond the allow-list, by the names that it uses.
-            The text decides what they are called with, so never pass a whole namespace.
-        """
-        return saving.loads(text, context or {}, partial(cls, data=data))
 
 
 def from_formula(

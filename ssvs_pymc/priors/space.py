@@ -1,6 +1,5 @@
 """The set of models that a prior allows, with their weights."""
 
-import json
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,8 +11,6 @@ from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.priors.counting import Block, Exchangeable, grouped, multiply
 from ssvs_pymc.priors.heredity import Lineage, Rule, connected
 from ssvs_pymc.terms import Terms
-
-_MASKS = ("counted", "always", "forced_in", "forced_out")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -184,30 +181,6 @@ class ModelSpace:
         return uniform._of_free_size(rng, np.flatnonzero(uniform._log_by_free_size > -np.inf)[:1])[
             0
         ]
-
-    def to_json(self) -> str:
-        """Everything but the terms, as text."""
-        return json.dumps(
-            {name: np.flatnonzero(getattr(self, name)).tolist() for name in _MASKS}
-            | {
-                "log_odds": self.log_odds.tolist(),
-                "log_size": [None if w == -np.inf else w for w in self.log_size.tolist()],
-                "heredity": self.heredity,
-                "parents": self.parents,
-            }
-        )
-
-    @classmethod
-    def from_json(cls, text: str, terms: Terms) -> "ModelSpace":
-        saved = json.loads(text)
-        return cls(
-            terms,
-            **{name: np.isin(np.arange(len(terms)), saved[name]) for name in _MASKS},
-            log_odds=np.array(saved["log_odds"], dtype=float),
-            log_size=np.array([-np.inf if w is None else w for w in saved["log_size"]]),
-            heredity=saved["heredity"],
-            parents=tuple(map(tuple, saved["parents"])),
-        )
 
     def _require_models(self) -> None:
         if self.is_empty:

@@ -7,7 +7,8 @@ import pytest
 from formulaic.transforms import stateful_transform
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ssvs_pymc.design import Design, from_arrays, from_formula
+from ssvs_pymc.design import from_arrays, from_formula
+from ssvs_pymc.saving.records import design_from_json, design_to_json
 
 FORMULA = (
     "np.log(y) ~ C(g, Sum)*scale(a) + h + bs(b, knots=knots) + cr(a, df=3, constraints='center')"
@@ -16,7 +17,7 @@ FORMULA = (
 
 
 def reloaded(design, context=None):
-    return Design.from_json(design.to_json(), design.rows, context)
+    return design_from_json(design_to_json(design), design.rows, context)
 
 
 @pytest.fixture(params=["fitted", "loaded", "pickled"])
@@ -84,7 +85,7 @@ def test_saving_loses_nothing(table):
     arrays = from_arrays(table[["a", "b"]], table.y, groups={"both": ["a", "b"]})
     for design in (formula, arrays):
         loaded = reloaded(design)
-        assert loaded.to_json() == design.to_json()
+        assert design_to_json(loaded) == design_to_json(design)
         assert (loaded.labels, loaded.terms.parents) == (design.labels, design.terms.parents)
         assert loaded.constant.dtype == bool
         assert_array_equal(loaded.encode(table, response=True).y, design.rows.y)
@@ -140,8 +141,8 @@ def test_new_rows_may_bring_a_terms_values(table):
 def test_an_edited_file_gets_only_the_allow_list(table, tmp_path, code):
     design = from_formula("y ~ np.exp(a)", table)
     edited = json.dumps(code.replace("PATH", repr(str(tmp_path / "marker"))))
-    text = design.to_json().replace('"np.exp(_column_0)"', f'{edited},"trusted":true')
-    loaded = Design.from_json(text, design.rows, {"mine": lambda x: x})
+    text = design_to_json(design).replace('"np.exp(_column_0)"', f'{edited},"trusted":true')
+    loaded = design_from_json(text, design.rows, {"mine": lambda x: x})
     with pytest.raises(ValueError, match="a saved file"):
         loaded.encode(table)
     assert not list(tmp_path.iterdir())
@@ -149,7 +150,7 @@ def test_an_edited_file_gets_only_the_allow_list(table, tmp_path, code):
 
 def test_damaged_and_newer_files(table):
     design = from_formula("y ~ a", table)
-    text = design.to_json()
+    text = design_to_json(design)
     for edited, message in [
         (text[:50], "damaged"),
         (text.replace('"record":"Terms"', '"record":"Path"'), "damaged"),
@@ -157,4 +158,4 @@ def test_damaged_and_newer_files(table):
         (text.replace('"version":1', '"version":2'), "Upgrade"),
     ]:
         with pytest.raises(ValueError, match=message):
-            Design.from_json(edited, design.rows)
+            design_from_json(edited, design.rows)

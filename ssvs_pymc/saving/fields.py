@@ -1,0 +1,61 @@
+"""The records of a saved file, and their fields. These lists are the format, not the live classes.
+
+Changing one needs a new format number, a migration, and a new file in tests/saved/.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ssvs_pymc.design.blocks import Block
+from ssvs_pymc.design.design import Design
+from ssvs_pymc.design.expression import Expression
+from ssvs_pymc.design.formula import FormulaEncoder
+from ssvs_pymc.design.interpreter import Memory
+from ssvs_pymc.design.matrix import MatrixEncoder
+from ssvs_pymc.design.outcome import Outcome
+from ssvs_pymc.design.rows import Rows
+from ssvs_pymc.design.variable import Variable
+from ssvs_pymc.gaussian.exact import Exact
+from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
+from ssvs_pymc.priors.scales import Scales
+from ssvs_pymc.priors.zellner import ZellnerSlab
+from ssvs_pymc.scatter import Scatter
+from ssvs_pymc.terms import Terms
+
+# By the name that a file gives it: the class that a record is read into, and its fields.
+RECORDS: dict[str, tuple[type, tuple[str, ...]]] = {
+    "Design": (Design, ("terms", "constant", "formula", "outcome", "encoder")),
+    "Terms": (Terms, ("names", "columns", "term_of_column", "parents")),
+    "Outcome": (Outcome, ("name", "kind", "labels", "sources")),
+    "FormulaEncoder": (FormulaEncoder, ("response", "plain", "variables", "blocks", "order")),
+    "MatrixEncoder": (MatrixEncoder, ("names", "named", "kept")),
+    "Variable": (Variable, ("expression", "names", "levels", "contrasts")),
+    "Block": (Block, ("name", "parts", "every_level", "picks", "start", "cells")),
+    "Expression": (Expression, ("name", "columns", "code", "memory", "by_row")),
+    "Memory": (Memory, ("constants", "states", "foreign")),
+    "Rows": (Rows, ("X", "y", "weights", "offset", "trials")),
+    "Scatter": (Scatter, ("count", "total_weight", "log_weights", "mean", "factor")),
+    "Scales": (Scales, ("spike", "slab", "nu", "lam", "mixed", "mixing", "correlation")),
+    "ZellnerSlab": (ZellnerSlab, ("t", "stretch", "hyperprior")),
+    "Bernoulli": (Bernoulli, ("p", "expected_size", "max_size")),
+    "BetaBinomial": (BetaBinomial, ("a", "b", "expected_size", "max_size")),
+    "Exact": (Exact, ("pip", "sizes", "log_marginal", "top")),
+}
+SPACE_MASKS = ("counted", "always", "forced_in", "forced_out")
+_NAMES = {kind: name for name, (kind, _) in RECORDS.items()}
+
+
+def record_name(record: object) -> str:
+    if type(record) not in _NAMES:
+        raise TypeError(f"A {type(record).__name__} can't be saved.")
+    return _NAMES[type(record)]
+
+
+def saved_values(record: object) -> dict[str, Any]:
+    return {field: getattr(record, field) for field in RECORDS[record_name(record)][1]}
+
+
+def revived(name: str, values: Mapping[str, Any], /, **unsaved: Any) -> Any:
+    """The named record, from those of its fields that the file holds."""
+    kind, fields = RECORDS[name]
+    return kind(**{field: values[field] for field in fields if field in values} | unsaved)
