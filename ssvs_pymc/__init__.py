@@ -21,9 +21,8 @@ from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
 from ssvs_pymc.priors.normal import GeorgeMcCulloch, PointMass
 from ssvs_pymc.priors.zellner import GPrior, HyperG, HyperGN, Robust, ZellnerSiow
 from ssvs_pymc.regression import Regression
+from ssvs_pymc.results.trees import VERSION as __version__
 from ssvs_pymc.steps import BinaryGibbs
-from ssvs_pymc.storage import load
-from ssvs_pymc.trees import VERSION as __version__
 
 __all__ = [
     "Bernoulli",

@@ -1,42 +1,28 @@
 """The result of a search: the draws, and what an analyst reads off them."""
 
-import os
 from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ssvs_pymc import diagnostics, plots
+from ssvs_pymc import plots
+from ssvs_pymc.base_fit import BaseFit
 from ssvs_pymc.evidence.credible_sets import Correlations, credible_sets
 from ssvs_pymc.evidence.estimate import Estimate
 from ssvs_pymc.evidence.jointness import jointness
-from ssvs_pymc.evidence.posterior import ModelPosterior
 from ssvs_pymc.evidence.selection import selected, size_table
-from ssvs_pymc.foreign_draws import aligned_tree, checked_gamma, missing_draws
-from ssvs_pymc.likelihoods import likelihood_named
-from ssvs_pymc.messages import listed
 from ssvs_pymc.own_models.reading import read_block, regression_of
-from ssvs_pymc.predicting import Predicting
-from ssvs_pymc.prediction import Predictor, draws_of_one_model
 from ssvs_pymc.priors.models import ModelPrior
-from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.report import as_html, as_text, headed
-from ssvs_pymc.stored import Stored
-from ssvs_pymc.summary import coefficient_table
+from ssvs_pymc.results import diagnostics
+from ssvs_pymc.results.foreign_draws import aligned_tree, checked_gamma
+from ssvs_pymc.results.report import as_html, as_text
+from ssvs_pymc.results.trees import to_tree
 from ssvs_pymc.terms import Terms
-from ssvs_pymc.trees import to_tree
-
-if TYPE_CHECKING:
-    from ssvs_pymc.gaussian.exact import Exact
-    from ssvs_pymc.regression import Regression
-
-_MODELS = ("average", "median", "best")
 
 
-class Fit(Predicting):
+class Fit(BaseFit):
     """Posterior draws, from `Regression.sample`, `Regression.exact` or a constructor below.
 
     Attributes
@@ -44,15 +30,6 @@ class Fit(Predicting):
     idata : the draws as an `xarray.DataTree`, which ArviZ reads.
     regression : what was fitted; None for a fit made from draws alone.
     """
-
-    def __init__(
-        self,
-        idata: xr.DataTree,
-        space: ModelSpace,
-        regression: "Regression | None" = None,
-        exact: "Exact | None" = None,
-    ) -> None:
-        self.idata, self.space, self.regression, self.exact = idata, space, regression, exact
 
     @classmethod
     def from_gamma(
@@ -82,55 +59,7 @@ class Fit(Predicting):
         if (regression := regression_of(model, name)) is None:
             return cls(*read_block(idata, model, name))
         idata = aligned_tree(idata, model, "gamma", "beta", "inclusion_probability")
-        return cls(idata, regression.posterior.space, regression)
-
-    @property
-    def _seed(self) -> int:
-        return int(self.idata["posterior"].attrs.get("random_seed", 0))
-
-    @cached_property
-    def stored(self) -> Stored:
-        """The draws of any terms, also of those that are too many for `idata`'s posterior."""
-        return Stored.of(self.idata, self.space)
-
-    @cached_property
-    def models(self) -> ModelPosterior:
-        """The posterior over models, which answers the questions below."""
-        return ModelPosterior(
-            self.space,
-            source=None if self.regression is None else self.regression.posterior,
-            **self.stored.for_models(),
-            exact=self.exact,
-            seed=self._seed,
-            effort=float(self.idata["posterior"].attrs.get("effort", 1)),
-        )
-
-    def _by_term(self, values: ArrayLike, name: str) -> pd.Series:
-        return pd.Series(
-            values, pd.Index(self.space.terms.names, name="term"), name=name, copy=True
-        )
-
-    @property
-    def pip(self) -> pd.Series:
-        """The posterior inclusion probability of each term."""
-        return self._by_term(self.models.pip, "pip")
-
-    @property
-    def pip_mcse(self) -> pd.Series:
-        """The Monte Carlo error of `pip`."""
-        return self._by_term(self.models.pip_mcse, "pip_mcse")
-
-    def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """One row a coefficient, averaged over models.
-
-        Returns
-        -------
-        DataFrame with the coefficient's `term`; that term's `pip`, `pip_mcse` and log inclusion
-        Bayes factor `log_bf`; and the coefficient's `mean`, `sd`, equal-tailed interval `lower` to
-        `upper`, `ess` and `r_hat`. If any `log_bf` is only a bound, the column `log_bf_kind` says
-        which; `inclusion_bayes_factors` takes the time to find their values.
-        """
-        return headed(coefficient_table(self.models, self.stored, ci_prob), self.regression)
+        return cls(idata, regression.space, regression)
 
     def top_models(self, count: int = 10) -> pd.DataFrame:
         """The most probable models, best first.
@@ -193,11 +122,11 @@ class Fit(Predicting):
     @property
     def best_model(self) -> tuple[str, ...]:
         """The terms of the most probable model found, without those in `always`."""
-        return self.top_models(1)["terms"].iloc[0]
+        return self.models.best_model
 
     def model_size(self) -> pd.DataFrame:
         """By the number of terms besides `always`: its `prior`, its `posterior` and the `mcse`."""
-        return size_table(self.models, None if self.exact is None else self.exact.sizes)
+        return size_table(self.models)
 
     def jointness(self, terms: Iterable[str] | None = None) -> pd.DataFrame:
         """How pairs of `terms` enter together; by default, of the 30 most uncertain terms.
@@ -232,10 +161,9 @@ class Fit(Predicting):
         DataFrame with `terms`, likeliest first; their `probability` and its `mcse`; and
         `min_correlation`.
         """
-        reduction = getattr(self.regression and self.regression.posterior, "reduction", None)
+        reduction = None if self.problem is None else self.problem.reduction
         correlations = Correlations.of(X, reduction, self.models)
-        limits = coverage, min_correlation, max_terms
-        return credible_sets(self.models, self.exact, correlations, *limits)
+        return credible_sets(self.models, correlations, coverage, min_correlation, max_terms)
 
     def diagnose(self) -> pd.DataFrame:
         """How well each indicator, the model size and the log posterior have mixed.
@@ -247,37 +175,6 @@ class Fit(Predicting):
         found, or "".
         """
         return diagnostics.diagnose(self)
-
-    def _fitted(self) -> "Regression":
-        if self.regression is None:
-            raise ValueError(
-                "This fit holds draws but no regression, so it cannot predict. For a model of your "
-                "own, use pm.sample_posterior_predictive and pm.compute_log_likelihood."
-            )
-        return self.regression
-
-    def _predictor(self, model: str | Iterable[str] = "average") -> Predictor:
-        regression, stored = self._fitted(), self.stored
-        likelihood = likelihood_named(regression.likelihood)
-        if isinstance(model, str) and model not in _MODELS:
-            raise ValueError(f"model must be {listed(_MODELS)} or a list of terms, not {model!r}.")
-        if isinstance(model, str) and model == "average":
-            names = ("intercept", *likelihood.parameters)
-            if absent := [name for name in names if name not in self.idata["posterior"]]:
-                raise missing_draws(absent)
-            scalars = {name: self.idata["posterior"][name].to_numpy() for name in names}
-            return Predictor(likelihood, stored.coefficients, scalars)
-        terms = getattr(self, f"{model}_model") if isinstance(model, str) else model
-        gamma = self.space.terms.mask(terms) | self.space.always
-        return Predictor(
-            likelihood, *draws_of_one_model(regression.posterior, gamma, stored.shape, self._seed)
-        )
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file, which `ssvs.load` and ArviZ open. It holds the fitted rows too."""
-        from ssvs_pymc.storage import save
-
-        save(self, path)
 
     plot_coefficients = plots.plot_coefficients
     plot_families = plots.plot_families

@@ -85,6 +85,8 @@ class Reduction:
     df : the number of rows less the number of flat coefficients.
     """
 
+    has_sigma = True
+
     def __init__(self, scatter: Scatter, terms: Terms, always: Bools, constant: Bools) -> None:
         self.scatter, self.terms = scatter, terms
         self.flat_columns, self.spare_columns = _flat_and_spare(scatter, terms, always, constant)

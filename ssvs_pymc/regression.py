@@ -1,77 +1,32 @@
 """The front door: a regression whose terms are to be selected."""
 
-import copy
 from collections.abc import Iterable, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import pymc as pm
 from formulaic.utils.context import capture_context
 
 from ssvs_pymc import design as designs
-from ssvs_pymc.arrays import Bools
-from ssvs_pymc.chain import DEFAULT_TUNE, Draws
-from ssvs_pymc.checks import require_above, whole_number
-from ssvs_pymc.declaration import declare
-from ssvs_pymc.design.outcome import check_counting_weights
-from ssvs_pymc.diagnostics import warn_if_unreliable
+from ssvs_pymc.chain import DEFAULT_TUNE
 from ssvs_pymc.fit import Fit
-from ssvs_pymc.gaussian import GaussianPosterior, gaussian_posterior
-from ssvs_pymc.gaussian.compact import compact_tree
-from ssvs_pymc.gaussian.exact import Exact, solve
-from ssvs_pymc.gaussian.focus import MOST_MEMBERS
-from ssvs_pymc.glm import GlmPosterior, LinkReduction, suited
 from ssvs_pymc.likelihoods import likelihood_named
-from ssvs_pymc.limits import MOST_STORED_CELLS, require_room_for_draws
 from ssvs_pymc.messages import listed
 from ssvs_pymc.nuts import sample_nuts
 from ssvs_pymc.plots import plot_prior
-from ssvs_pymc.priors.models import ModelPrior, default_model_prior
-from ssvs_pymc.priors.normal import CoefficientPrior, GeorgeMcCulloch
-from ssvs_pymc.priors.scales import Scales
-from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.priors.zellner import ZellnerSlab
-from ssvs_pymc.reduction import Reduction
-from ssvs_pymc.report import success
-from ssvs_pymc.sampling import sample_chains
+from ssvs_pymc.priors.models import ModelPrior
+from ssvs_pymc.priors.normal import CoefficientPrior
+from ssvs_pymc.problem import Problem
+from ssvs_pymc.results.diagnostics import warn_if_unreliable
+from ssvs_pymc.results.fitting import enumerated, sampled
+from ssvs_pymc.results.report import problem_as_text
+from ssvs_pymc.sampling import Plan, Seed
 from ssvs_pymc.sensitivity import sensitivity
 from ssvs_pymc.steps import RegressionBlock
 from ssvs_pymc.tipping import tipping_points
-from ssvs_pymc.trees import to_tree
-from ssvs_pymc.workers import core_count
-
-type Seed = int | np.random.Generator | None
 
 
-def _seed(random_seed: Seed) -> int:
-    """One number that reproduces the run, also where the user gave none."""
-    if random_seed is None or isinstance(random_seed, np.random.Generator):
-        return int(np.random.default_rng(random_seed).integers(2**63))
-    return whole_number("random_seed", random_seed, 0)
-
-
-def _require_prior(name: str, value: Any, kind: type, example: str) -> None:
-    if not isinstance(value, kind):
-        raise TypeError(f"{name} must be a prior such as ssvs.{example}, not {value!r}.")
-
-
-def _reduce(design: designs.Design, likelihood: str, always: Bools, never: Bools) -> Reduction:
-    if likelihood == "gaussian":
-        return Reduction(design.scatter, design.terms, always, never)
-    return LinkReduction(design.rows, design.terms, always, never, likelihood_named(likelihood))
-
-
-def _posterior(
-    reduction: Reduction, space: ModelSpace, settled: Any
-) -> GaussianPosterior | GlmPosterior:
-    if isinstance(reduction, LinkReduction):
-        return GlmPosterior(reduction, space, settled)
-    return gaussian_posterior(reduction, space, settled)
-
-
-class Regression:
+class Regression(Problem):
     """A regression with a spike-and-slab prior on the coefficients of each term.
 
     Parameters
@@ -149,89 +104,12 @@ class Regression:
         given = {"weights": weights, "offset": offset, "trials": trials, "missing": missing}
         given["response_kind"] = likelihood_named(likelihood).response_kind
         design = designs.from_arrays(X, y, groups=groups, **given)
-        return cls._of_design(design, likelihood, prior, model_prior, always, heredity)
-
-    @classmethod
-    def _of_design(cls, design: designs.Design, *settings: Any) -> "Regression":
-        regression = cls.__new__(cls)
-        regression._set_up(design, *settings)
-        return regression
-
-    def _set_up(
-        self,
-        design: designs.Design,
-        likelihood: str,
-        prior: CoefficientPrior | None,
-        model_prior: ModelPrior | None,
-        always: str | Iterable[str] | None,
-        heredity: str | None,
-    ) -> None:
-        self.design, self.likelihood, self.heredity = design, likelihood, heredity
-        if not likelihood_named(likelihood).weights_are_precisions:
-            check_counting_weights(design.rows)
-        always_in = self.design.terms.mask(() if always is None else always)
-        reduction = _reduce(design, likelihood, always_in, design.constant)
-        reduction.warn_of_doubts()
-        if model_prior is None:
-            selectable = int((~(always_in | reduction.never)).sum())
-            model_prior = default_model_prior(selectable, reduction.is_wide)
-        space = self._lay_out(model_prior, always_in, reduction.never)
-        self._settle(reduction, space, GeorgeMcCulloch() if prior is None else prior)
-
-    def _lay_out(self, model_prior: ModelPrior, always: Bools, never: Bools) -> ModelSpace:
-        _require_prior("model_prior", model_prior, ModelPrior, "BetaBinomial(1, 1)")
-        self.model_prior = model_prior
-        return model_prior.space(self.design.terms, always, never, self.heredity)
-
-    def _settle(self, reduction: Reduction, space: ModelSpace, prior: CoefficientPrior) -> None:
-        _require_prior("prior", prior, CoefficientPrior, "GeorgeMcCulloch()")
-        self.prior = prior
-        if isinstance(reduction, LinkReduction):
-            prior = suited(prior, reduction)
-        self.posterior = _posterior(reduction, space, prior.resolve(reduction, space))
-
-    def with_priors(
-        self, prior: CoefficientPrior | None = None, model_prior: ModelPrior | None = None
-    ) -> "Regression":
-        """The same regression under other priors, without another pass over the rows."""
-        other, reduction, space = copy.copy(self), self.posterior.reduction, self.posterior.space
-        # Otherwise the space stays: a loaded fit's need not follow from its model prior's fields.
-        if model_prior is not None:
-            space = other._lay_out(model_prior, space.always, reduction.never)
-        other._settle(reduction, space, prior or self.prior)
-        return other
-
-    @classmethod
-    def _restore(
-        cls, design: designs.Design, space: ModelSpace, settled: Scales | ZellnerSlab, **given: Any
-    ) -> "Regression":
-        """From saved parts. The prior is not settled again, since a default may have changed."""
-        regression = cls.__new__(cls)
-        vars(regression).update(given, design=design)
-        never = ~(space.counted | space.always)
-        reduction = _reduce(design, regression.likelihood, space.always, never)
-        regression.posterior = _posterior(reduction, space, settled)
-        return regression
-
-    @property
-    def terms(self) -> tuple[str, ...]:
-        """The names of the terms, in the order of `gamma`."""
-        return self.design.terms.names
-
-    @property
-    def prior_scales(self) -> pd.DataFrame:
-        """The sds of spike (`tau`) and `slab` for each coefficient, in its own units."""
-        return self.posterior.prior.table(self.posterior.reduction)
+        return cls.of(design, likelihood, prior, model_prior, always, heredity)
 
     @cached_property
     def model(self) -> pm.Model:
         """The PyMC model. `pm.sample(model=reg.model)` samples it with `BinaryGibbs`."""
-        posterior = self.posterior
-        parts = posterior.space, posterior.prior, posterior.reduction
-        model = declare(self.design, self.likelihood, *parts)
-        RegressionBlock.attach(model, posterior)
-        model.regression = self
-        return model
+        return RegressionBlock.declared(self).model
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "model"}
@@ -267,28 +145,8 @@ class Regression:
         executor : a `dask.distributed.Client` or `concurrent.futures` executor to run the chains
             on, in place of `cores`. The draws are the same.
         """
-        draws, tune = whole_number("draws", draws, 1), whole_number("tune", tune, 0)
-        chains, seed = whole_number("chains", chains, 1), _seed(random_seed)
-        if target_mcse is not None:
-            require_above("target_mcse", target_mcse)
-        streams = np.random.default_rng(seed).spawn(chains)
-        posterior, count = self.posterior, chains * draws
-        cells = count * len(self.design.terms.columns)
-        compact = (
-            isinstance(posterior, GaussianPosterior)
-            and cells > MOST_STORED_CELLS
-            and posterior.can_be_compact
-        )
-        require_room_for_draws(count * MOST_MEMBERS if compact else cells)
-        options: dict[str, Any] = {"collapsed": collapsed} | ({"compact": True} if compact else {})
-        starts = [partial(posterior.chain, rng, **options) for rng in streams]
-        sampled, effort = sample_chains(
-            starts, draws, tune, core_count(cores), progressbar, target_mcse, executor
-        )
-        method = "collapsed" if collapsed else "uncollapsed"
-        fit = self._fit(
-            sampled, {"method": method, "random_seed": str(seed), "tune": tune, "effort": effort}
-        )
+        plan = Plan(draws, chains, cores, random_seed, progressbar, tune, target_mcse, executor)
+        fit = sampled(Fit, self, plan, collapsed)
         warn_if_unreliable(fit)
         return fit
 
@@ -307,31 +165,7 @@ class Regression:
         ten minutes of one core (2**38 models under a g-prior, 2**34 under a normal slab) is refused
         at once.
         """
-        if not isinstance(self.posterior, GaussianPosterior):
-            raise ValueError(
-                f"exact() needs likelihood='gaussian': under {self.likelihood!r} no model's "
-                "evidence has a closed form. Use sample(), with target_mcse for the precision."
-            )
-        shape = whole_number("chains", chains, 1), whole_number("draws", draws, 1)
-        seed = _seed(random_seed)
-        rng = np.random.default_rng(seed)
-        exact, drawn = solve(
-            self.posterior, shape[0] * shape[1], core_count(cores), progressbar, rng
-        )
-        del drawn["inclusion_probability"]
-        chained = {
-            name: values.reshape(*shape, *values.shape[1:]) for name, values in drawn.items()
-        }
-        return self._fit(chained, {"method": "exact", "random_seed": str(seed)}, exact)
-
-    def _fit(self, draws: Draws, settings: dict[str, Any], exact: Exact | None = None) -> Fit:
-        y = self.design.y
-        if "members" in draws and isinstance(self.posterior, GaussianPosterior):
-            idata = compact_tree(self.posterior, draws, y, int(settings["random_seed"]))
-        else:
-            idata = to_tree(draws, self.design.terms, y)
-        idata["posterior"].attrs.update(settings)
-        return Fit(idata, self.posterior.space, self, exact)
+        return enumerated(Fit, self, Plan(draws, chains, cores, random_seed, progressbar))
 
     def log_evidence(self, terms: str | Iterable[str]) -> float:
         """log p(y | model) for the model of these terms and those in `always`.
@@ -341,9 +175,9 @@ class Regression:
         other likelihoods than the Gaussian it is simulated, usually to within 0.01.
         """
         gamma = self.design.terms.mask(terms)
-        if kept_out := self.design.terms.named(gamma & self.posterior.reduction.never):
+        if kept_out := self.design.terms.named(gamma & self.reduction.never):
             raise ValueError(f"No model holds {listed(kept_out)}: it adds nothing in these rows.")
-        return float(self.posterior.log_evidence((gamma | self.posterior.space.always)[None])[0])
+        return float(self.posterior.log_evidence((gamma | self.space.always)[None])[0])
 
     sample_nuts = sample_nuts
     sensitivity = sensitivity
@@ -351,24 +185,4 @@ class Regression:
     plot_prior = plot_prior
 
     def __repr__(self) -> str:
-        design, space = self.design, self.posterior.space
-        rows = f"{design.count:,} rows"
-        if design.frequencies is not None:
-            rows += f" that stand for {design.observations:,} observations"
-        event = success(self)
-        lines = [
-            f"Regression {design.formula or f'{design.response} ~ X'}",
-            f"  data:        {rows}, {len(design.terms):,} terms, "
-            f"{len(design.terms.columns):,} coefficients",
-            f"  likelihood:  {self.likelihood}" + (f", with the success {event}" if event else ""),
-            f"  prior:       {self.prior!r}",
-            f"  model prior: {self.model_prior!r}"
-            + (f", {space.heredity} heredity" if space.heredity else ""),
-        ]
-        if space.always.any():
-            lines.append(f"  always:      {listed(design.terms.named(space.always))}")
-        described = self.posterior.prior.describe(self.posterior.reduction).split("\n")
-        noisy = "sigma" in likelihood_named(self.likelihood).parameters
-        return "\n".join(
-            lines + [line for line in described if noisy or "noise prior:" not in line]
-        )
+        return problem_as_text(self)

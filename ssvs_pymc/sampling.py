@@ -8,14 +8,43 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ssvs_pymc.chain import Chain, Draws
+from ssvs_pymc.chain import DEFAULT_TUNE, Chain, Draws
+from ssvs_pymc.checks import require_above, whole_number
 from ssvs_pymc.messages import SamplingWarning, warn
 from ssvs_pymc.monte_carlo import FEWEST_DRAWS, mcse
-from ssvs_pymc.workers import Progress, one_blas_thread, threads
+from ssvs_pymc.workers import Progress, core_count, one_blas_thread, threads
 
 MOST_WORK_A_CHAIN = 60e9  # counted nanoseconds that target_mcse may spend on its last run
 
 type Start = Callable[[], Chain]
+
+
+type Seed = int | np.random.Generator | None
+
+
+class Plan:
+    """The checked arguments of `Regression.sample`. `seed` reproduces even an unseeded run."""
+
+    def __init__(
+        self,
+        draws: int,
+        chains: int,
+        cores: int | None,
+        random_seed: Seed,
+        progressbar: bool,
+        tune: int = DEFAULT_TUNE,
+        target_mcse: float | None = None,
+        executor: Any = None,
+    ) -> None:
+        self.draws, self.tune = whole_number("draws", draws, 1), whole_number("tune", tune)
+        self.chains, self.cores = whole_number("chains", chains, 1), core_count(cores)
+        if random_seed is None or isinstance(random_seed, np.random.Generator):
+            random_seed = int(np.random.default_rng(random_seed).integers(2**63))
+        self.seed = whole_number("random_seed", random_seed)
+        if target_mcse is not None:
+            require_above("target_mcse", target_mcse)
+        self.target_mcse, self.progressbar = target_mcse, progressbar
+        self.executor = _as_executor(executor)
 
 
 def _finished(running: Collection[Future]) -> set[Future]:
@@ -153,36 +182,29 @@ def _as_executor(given: Any) -> Executor | None:
     return given
 
 
-def sample_chains(
-    starts: Sequence[Start],
-    draws: int,
-    tune: int,
-    cores: int,
-    progressbar: bool,
-    target_mcse: float | None,
-    executor: Any = None,
-) -> tuple[Draws, float]:
+def sample_chains(starts: Sequence[Start], plan: Plan) -> tuple[Draws, float]:
     """Start and tune the chains. Returns (chain, draw, ...) arrays, and a draw's lengthening.
 
     A run that misses `target_mcse` becomes the warm-up of a longer one with as many stored draws,
     so precision costs no memory. Ctrl-C returns the draws that every chain has reached or, from
     other processes, the chains that have finished.
     """
-    executor, kept, effort = _as_executor(executor), None, 1.0
+    executor, draws, target = plan.executor, plan.draws, plan.target_mcse
+    kept, effort = None, 1.0
     run: _Run | _ShippedRun
     with one_blas_thread:
         if executor is None or isinstance(executor, ThreadPoolExecutor):
             run = _Run([start() for start in starts], draws)
         else:
-            run = _ShippedRun([cloudpickle.dumps(start) for start in starts], draws, tune, [])
+            run = _ShippedRun([cloudpickle.dumps(start) for start in starts], draws, plan.tune, [])
     try:
         with (
-            threads(min(cores, len(starts))) as own,
-            Progress("Sampling", draws * len(starts), progressbar) as progress,
+            threads(min(plan.cores, len(starts))) as own,
+            Progress("Sampling", draws * len(starts), plan.progressbar) as progress,
         ):
-            width = len(starts) if executor else cores
-            run.complete(executor or own, width, progress, tune)
-            while target_mcse is not None and (factor := _needed_factor(run, target_mcse, effort)):
+            width = len(starts) if executor else plan.cores
+            run.complete(executor or own, width, progress, plan.tune)
+            while target is not None and (factor := _needed_factor(run, target, effort)):
                 kept, run = run, run.lengthened(factor)
                 progress.reset()
                 run.complete(executor or own, width, progress, tune=None)

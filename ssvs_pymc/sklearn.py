@@ -89,7 +89,7 @@ class SSVSRegressor(RegressorMixin, SelectorMixin, BaseEstimator):
         names = default_names(X.shape[1]) if labels is None else distinct_names(labels)
         kind = likelihood_named(self.likelihood).response_kind
         design = from_arrays(self._named(X), y, groups=groups, names=labels, response_kind=kind)
-        regression = Regression._of_design(
+        regression = Regression.of(
             design, self.likelihood, self.prior, self.model_prior, always, "strong"
         )
         self.fit_ = regression.sample(
@@ -99,14 +99,14 @@ class SSVSRegressor(RegressorMixin, SelectorMixin, BaseEstimator):
             random_seed=check_random_state(self.random_state).randint(2**31),
             progressbar=False,
         )
-        terms, posterior = design.terms, self.fit_.idata["posterior"]
+        terms = design.terms
         # A saved index, or a column that repeats others in its group, is not fitted and stays at 0.
         position = {name: column for column, name in enumerate(names)}
         self._columns = [position[name] for name in terms.columns]
         self.coef_, self.pip_ = np.zeros((2, X.shape[1]))
         self.coef_[self._columns] = self.fit_.stored.coefficients.mean(axis=0)
         self.pip_[self._columns] = self.fit_.models.pip[terms.term_of_column]
-        self.intercept_ = float(posterior["intercept"].mean())
+        self.intercept_ = float(self.fit_.variables["intercept"].mean())
         return self
 
     def predict(self, X: Any) -> Floats:

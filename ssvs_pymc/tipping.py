@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -19,11 +18,9 @@ from ssvs_pymc.kernels.lanes import in_lanes
 from ssvs_pymc.messages import listed
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
+from ssvs_pymc.problem import Problem
 from ssvs_pymc.reduction import NEGLIGIBLE
-from ssvs_pymc.sensitivity import quick_fit
-
-if TYPE_CHECKING:
-    from ssvs_pymc.regression import Regression
+from ssvs_pymc.results.refits import quick_fit
 
 MOST_TERMS = 100
 LARGEST_T = 4096.0
@@ -128,7 +125,7 @@ class _Balance:
 
 
 def tipping_points(
-    regression: "Regression",
+    regression: Problem,
     terms: str | Iterable[str] | None = None,
     *,
     given: str | Iterable[str] | None = None,
@@ -163,7 +160,7 @@ def tipping_points(
     ):
         raise ValueError(f"{listed(forced)} is forced in or out, so no effect would tip it.")
     if given is None:
-        given = quick_fit(regression, 250, None, 0).best_model
+        given = quick_fit(regression, 250, None, 0).models.best_model
     model = regression.design.terms.mask(given) | space.forced_in
     if space.log_weight(model) == -np.inf:
         raise ValueError(

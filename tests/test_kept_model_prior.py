@@ -5,7 +5,7 @@ import oracle
 import pytest
 
 import ssvs_pymc as ssvs
-from ssvs_pymc.sensitivity import _usual_model_priors
+from ssvs_pymc.results.refits import _usual_model_priors
 
 
 def test_a_loaded_fit_keeps_the_model_prior_that_it_was_made_under(tmp_path):

@@ -8,7 +8,7 @@ import shared_data
 from scipy import stats
 
 import ssvs_pymc as ssvs
-from ssvs_pymc import prediction
+from ssvs_pymc.results import predictor as prediction
 
 DATA = oracle.simulate(0, 45).assign(f=list("abc") * 15).set_axis([f"row{i}" for i in range(45)])
 

@@ -9,7 +9,8 @@ from scipy import integrate, stats
 
 import ssvs_pymc as ssvs
 from ssvs_pymc.priors.settled import Layout, Settled
-from ssvs_pymc.sensitivity import Sensitivity, _rescaled, _usual_model_priors
+from ssvs_pymc.results.refits import _rescaled, _usual_model_priors
+from ssvs_pymc.sensitivity import Sensitivity
 
 QUIET = {"random_seed": 1, "progressbar": False}
 

@@ -30,7 +30,7 @@ def fit(request, data, tmp_path_factory):
 
 
 def test_printouts_and_predictions_name_the_success(fit, data):
-    shrunk = ShrinkageFit(fit.idata, fit.regression)
+    shrunk = ShrinkageFit(fit.idata, fit.space, fit.regression)
     table = fit.predict(data.head())
     assert table.columns.tolist() == ["mean", "lower", "upper"]
     for shown in (

@@ -36,7 +36,7 @@ def fit(request, data, tmp_path_factory):
     if source == "loaded":
         fit.save(path := tmp_path_factory.mktemp("weighted") / "fit.nc")
         return ssvs.load(path)
-    return ShrinkageFit(fit.idata, regression) if source == "shrinkage" else fit
+    return ShrinkageFit(fit.idata, fit.space, regression) if source == "shrinkage" else fit
 
 
 def test_a_new_observation_needs_its_weight(fit, data):

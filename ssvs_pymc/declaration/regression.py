@@ -12,12 +12,9 @@ from ssvs_pymc.declaration.coefficients import continuous_spike, independent_sla
 from ssvs_pymc.declaration.custom import Tensor, custom, times
 from ssvs_pymc.declaration.indicators import declare_indicators, model_size
 from ssvs_pymc.declaration.response import observe
-from ssvs_pymc.design import Design
 from ssvs_pymc.likelihoods import LOG_PRIORS, likelihood_named
 from ssvs_pymc.priors.scales import Scales
-from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.priors.zellner import ZellnerSlab
-from ssvs_pymc.reduction import Reduction
+from ssvs_pymc.problem import Problem
 
 
 def _sigma(size: Tensor, by_size: Floats, estimate: float) -> Tensor:
@@ -76,14 +73,9 @@ def _intercept(beta: Tensor, means: Floats) -> Tensor:
     )
 
 
-def declare(
-    design: Design,
-    likelihood: str,
-    space: ModelSpace,
-    prior: Scales | ZellnerSlab,
-    reduction: Reduction,
-) -> pm.Model:
-    rows, terms = design.rows, design.terms
+def declare(problem: Problem) -> pm.Model:
+    rows, terms, likelihood = problem.design.rows, problem.design.terms, problem.likelihood
+    space, prior, reduction = problem.space, problem.posterior.prior, problem.reduction
     coords = {"term": terms.names, "coef": terms.columns, "obs": range(len(rows.index))}
     with pm.Model(coords=coords, model=None) as model:
         gamma = declare_indicators("gamma", space, "term")

@@ -94,7 +94,7 @@ def fill(
     return X
 
 
-class Layout:
+class ColumnLayout:
     """Where each term's columns stand in X, for variables fitted on `count` rows.
 
     Attributes

@@ -102,6 +102,11 @@ class Design:
         """(failure, success) for a binary response that is not 0 and 1."""
         return self.outcome.labels
 
+    @property
+    def success(self) -> str | None:
+        """The event that is modelled, if the response is two labels and not 0 and 1."""
+        return None if self.labels is None else f"{self.response} = {self.labels[-1]!r}"
+
     def encode(
         self,
         new: Any,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ssvs_pymc.arrays import Floats
-from ssvs_pymc.design.blocks import Block, Layout, fill
+from ssvs_pymc.design.blocks import Block, ColumnLayout, fill
 from ssvs_pymc.design.expression import Expression
 from ssvs_pymc.design.frequencies import learn_from_repeats
 from ssvs_pymc.design.outcome import (
@@ -187,14 +187,14 @@ class Formula:
             plain, extras = plain[keep], {role: values[keep] for role, values in extras.items()}
         return plain, extras, tally
 
-    def layout(self, table: Table, context: Mapping[str, Any], observations: int) -> Layout:
+    def layout(self, table: Table, context: Mapping[str, Any], observations: int) -> ColumnLayout:
         fitted = {
             atom: Variable.fit(expression, table, context, observations)
             for atom, expression in self.expressions.items()
         }
-        return Layout(self.terms, self.is_plain, fitted, len(table))
+        return ColumnLayout(self.terms, self.is_plain, fitted, len(table))
 
-    def encoder(self, layout: Layout, names: Sequence[str]) -> FormulaEncoder:
+    def encoder(self, layout: ColumnLayout, names: Sequence[str]) -> FormulaEncoder:
         """`names` are all the table's columns."""
         used = self.predictors
         wanted = set(used)

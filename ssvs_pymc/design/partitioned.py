@@ -25,7 +25,7 @@ from ssvs_pymc.design.matrix import (
     without_aliased,
 )
 from ssvs_pymc.design.outcome import Outcome, named_columns
-from ssvs_pymc.design.partitions import Partitions, Result, placed, stacked
+from ssvs_pymc.design.partitions import Folded, Partitions, placed, stacked
 from ssvs_pymc.design.table import Table, column_name
 from ssvs_pymc.design.values import extremes
 from ssvs_pymc.design.variable import labels_in
@@ -62,7 +62,7 @@ class _Reader:
 
 def _on_usable_rows[T](
     formula: Formula, given: Mapping[str, Any], work: Callable[[Table], T], frame: pd.DataFrame
-) -> Result[T]:
+) -> Folded[T]:
     table = Table(frame)
     tally = formula.sift(table, table.matrix(formula.plain), given, labelled=True)[2]
     return tally, work(table) if len(table) else None

@@ -18,7 +18,7 @@ SLICE_CELLS = 2**22  # of a partition, worked on at a time
 HEAD_ROWS = 10_000
 _MERGED_AT_ONCE = 8
 
-type Result[T] = tuple[Tally, T | None]  # None where no row was usable
+type Folded[T] = tuple[Tally, T | None]  # None where no row was usable
 
 
 def is_dask(data: object) -> bool:
@@ -113,9 +113,9 @@ class Partitions:
         self,
         names: Sequence[str],
         width: int,
-        work: Callable[[pd.DataFrame], Result[T]],
+        work: Callable[[pd.DataFrame], Folded[T]],
         merge: Callable[[Sequence[T]], T],
-    ) -> Result[T]:
+    ) -> Folded[T]:
         """One pass: `work` on slices whose rows grow to `width` cells, merged in their order."""
         from dask.delayed import delayed
 
@@ -138,13 +138,13 @@ def _as_table(names: Sequence[str], X: Any, *columns: Any) -> pd.DataFrame:
 
 
 def _over_slices[T](
-    work: Callable[[pd.DataFrame], Result[T]],
+    work: Callable[[pd.DataFrame], Folded[T]],
     merge: Callable[[Sequence[T]], T],
     step: int,
     table: pd.DataFrame,
     number: int,
-) -> Result[T]:
-    total: Result[T] = Tally(), None
+) -> Folded[T]:
+    total: Folded[T] = Tally(), None
     with placed(f"partition {number}"):
         for rows in spans(len(table), step):
             total = _joined(merge, total, work(table.iloc[rows]))
@@ -153,7 +153,7 @@ def _over_slices[T](
     return total
 
 
-def _joined[T](merge: Callable[[Sequence[T]], T], *results: Result[T]) -> Result[T]:
+def _joined[T](merge: Callable[[Sequence[T]], T], *results: Folded[T]) -> Folded[T]:
     found = [value for _, value in results if value is not None]
     tally = sum((own for own, _ in results), Tally())
     return tally, merge(found) if len(found) > 1 else next(iter(found), None)

@@ -15,7 +15,7 @@ from scipy.special import expit, log_expit, logsumexp
 from ssvs_pymc import monte_carlo
 from ssvs_pymc.arrays import Bools
 from ssvs_pymc.evidence.estimate import Estimate, log_sum
-from ssvs_pymc.evidence.model_sets import Draws
+from ssvs_pymc.evidence.model_sets import ModelDraws
 from ssvs_pymc.evidence.proposal import Proposal
 from ssvs_pymc.evidence.target import Target
 
@@ -23,7 +23,7 @@ ITERATIONS = 30
 FEWEST_VISITS = 100  # below this a family's share of the draws says too little about its error
 
 
-def _apart(draws: Draws) -> float:
+def _apart(draws: ModelDraws) -> float:
     """From 0, if the quarters of the draws roughly agree on every term, to 1 if they are stuck."""
     quarters = [part for part in np.array_split(draws.index.ravel(), 4) if len(part)]
     visits = [np.bincount(part, minlength=len(draws.models)) / len(part) for part in quarters]
@@ -35,7 +35,7 @@ class Bridge:
     """Evaluates the target on the draws and on `proposals` more models."""
 
     def __init__(
-        self, target: Target, draws: Draws, proposals: int, rng: np.random.Generator
+        self, target: Target, draws: ModelDraws, proposals: int, rng: np.random.Generator
     ) -> None:
         self.draws = draws
         self.values, self.errors = target.over(draws.models)

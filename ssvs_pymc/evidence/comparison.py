@@ -15,7 +15,7 @@ from ssvs_pymc.evidence.bridge import Bridge
 from ssvs_pymc.evidence.cells import Cell
 from ssvs_pymc.evidence.estimate import Estimate, log_sum_of
 from ssvs_pymc.evidence.members import Members, find_members
-from ssvs_pymc.evidence.model_sets import Draws, Models
+from ssvs_pymc.evidence.model_sets import ModelDraws, Models
 from ssvs_pymc.evidence.source import Enumeration, EvidenceSource
 from ssvs_pymc.evidence.sums import (
     ALWAYS_LISTED,
@@ -50,7 +50,7 @@ class Evidences:
     """Sums of evidence times prior weight over families, by the best means at hand."""
 
     space: ModelSpace
-    draws: Draws
+    draws: ModelDraws
     source: EvidenceSource | None
     exact: Enumeration | None
     seed: int

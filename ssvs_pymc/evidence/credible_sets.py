@@ -17,7 +17,6 @@ from ssvs_pymc.columns import column_norms
 from ssvs_pymc.evidence.comparison import share_of
 from ssvs_pymc.evidence.estimate import Estimate
 from ssvs_pymc.evidence.posterior import ModelPosterior
-from ssvs_pymc.evidence.source import Enumeration
 from ssvs_pymc.messages import listed
 from ssvs_pymc.reduction import NEGLIGIBLE, Reduction
 
@@ -94,20 +93,19 @@ class _Search:
     def __init__(
         self,
         models: ModelPosterior,
-        exact: Enumeration | None,
         correlations: Correlations,
         coverage: float,
         min_correlation: float,
         max_terms: int,
     ) -> None:
-        self.models, self.exact, self.correlations = models, exact, correlations
+        self.models, self.exact, self.correlations = models, models.exact, correlations
         self.coverage, self.min_correlation, self.max_terms = coverage, min_correlation, max_terms
         self.holders = models.draws.models.rows.T.tocsr()  # (term, model)
         self.frequency = models.draws.frequency
         # The draws of an exact fit only screen the sets whose probability is worth summing.
         count = models.draws.index.size
         slack = 4 * math.sqrt(coverage * (1 - coverage) / count) + 1 / count
-        self.least_share = coverage - (0.0 if exact is None else slack)
+        self.least_share = coverage - (0.0 if self.exact is None else slack)
         self.exact_probability = cache(self._exact_probability)
 
     def _covered(self, members: list[int] | Ints) -> Bools:
@@ -187,7 +185,6 @@ class _Search:
 
 def credible_sets(
     models: ModelPosterior,
-    exact: Enumeration | None,
     correlations: Correlations,
     coverage: float,
     min_correlation: float,
@@ -198,7 +195,7 @@ def credible_sets(
     if not isinstance(min_correlation, Real) or not 0 <= float(min_correlation) <= 1:
         raise ValueError(f"min_correlation must lie between 0 and 1, not {min_correlation!r}.")
     max_terms = whole_number("max_terms", max_terms, 1)
-    search = _Search(models, exact, correlations, coverage, min_correlation, max_terms)
+    search = _Search(models, correlations, coverage, min_correlation, max_terms)
     sets, names = list(search.sets()), models.space.terms.names
     probability, errors = np.reshape([search.probability(members) for members in sets], (-1, 2)).T
     table = pd.DataFrame(

@@ -83,14 +83,14 @@ class Models:
 
 
 @dataclass(frozen=True, eq=False)
-class Draws:
+class ModelDraws:
     """Chains of models: the distinct `models`, and (chain, draw) positions among them."""
 
     models: Models
     index: Ints
 
     @classmethod
-    def of(cls, gamma: NDArray) -> "Draws":
+    def of(cls, gamma: NDArray) -> "ModelDraws":
         chains, length, width = gamma.shape
         parts = (gamma[one, rows] for one in range(chains) for rows in batches(length, width))
         models, index = Models.of(parts).distinct()
@@ -100,13 +100,13 @@ class Draws:
     def frequency(self) -> Floats:
         return np.bincount(self.index.ravel()) / self.index.size
 
-    def thinned(self, most: int) -> "Draws":
+    def thinned(self, most: int) -> "ModelDraws":
         """Evenly spaced draws that hold at most about this many distinct models."""
         step, length = 1, self.index.shape[1]
         while len(np.unique(self.index[:, ::step])) > most and length // step > 16:
             step += max(step // 4, 1)
         kept, index = np.unique(self.index[:, ::step], return_inverse=True)
-        return self if step == 1 else Draws(self.models[kept], index)
+        return self if step == 1 else ModelDraws(self.models[kept], index)
 
 
 def _free_sizes(space: ModelSpace) -> Ints:

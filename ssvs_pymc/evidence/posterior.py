@@ -15,7 +15,7 @@ from ssvs_pymc.checks import whole_number
 from ssvs_pymc.evidence.bayes_factors import InclusionOdds, OddsTable
 from ssvs_pymc.evidence.comparison import Evidences, share_of
 from ssvs_pymc.evidence.estimate import Estimate
-from ssvs_pymc.evidence.model_sets import Draws, Models, batches
+from ssvs_pymc.evidence.model_sets import ModelDraws, Models, batches
 from ssvs_pymc.evidence.source import Enumeration, EvidenceSource
 from ssvs_pymc.priors.space import ModelSpace
 
@@ -38,7 +38,7 @@ class ModelPosterior:
     def __init__(
         self,
         space: ModelSpace,
-        gamma: NDArray | Draws,
+        gamma: NDArray | ModelDraws,
         *,
         source: EvidenceSource | None = None,
         inclusion: NDArray | None = None,
@@ -48,16 +48,16 @@ class ModelPosterior:
         effort: float = 1.0,
     ) -> None:
         self.space = space
-        self._gamma, self._source, self._inclusion, self._exact = gamma, source, inclusion, exact
+        self._gamma, self._source, self._inclusion, self.exact = gamma, source, inclusion, exact
         self._estimates, self._effort = estimates, effort
         self._seed = int(np.random.default_rng(seed).integers(2**63))
 
     @cached_property
-    def draws(self) -> Draws:
+    def draws(self) -> ModelDraws:
         """The draws in sparse form. Nothing else reads `gamma`."""
-        if isinstance(self._gamma, Draws):
+        if isinstance(self._gamma, ModelDraws):
             return self._gamma
-        draws = Draws.of(self._gamma)
+        draws = ModelDraws.of(self._gamma)
         if outside := draws.models[draws.models.map(self.space.log_weight) == -np.inf]:
             raise ValueError(
                 f"gamma holds the model {outside.first_named(self.space)}, "
@@ -67,13 +67,13 @@ class ModelPosterior:
 
     @cached_property
     def _evidences(self) -> Evidences:
-        return Evidences(self.space, self.draws, self._source, self._exact, self._seed)
+        return Evidences(self.space, self.draws, self._source, self.exact, self._seed)
 
     @cached_property
     def pip(self) -> Floats:
         """(term,) posterior inclusion probabilities."""
-        if self._exact is not None:
-            pip = self._exact.pip
+        if self.exact is not None:
+            pip = self.exact.pip
         elif self._estimates is not None:
             pip = self._estimates[0]
         elif self._inclusion is not None:
@@ -91,7 +91,7 @@ class ModelPosterior:
     def pip_mcse(self) -> Floats:
         """(term,) Monte Carlo errors of `pip`: 0 only for forced terms and exact results."""
         errors = np.zeros(len(self.pip))
-        if self._exact is not None:
+        if self.exact is not None:
             return errors
         if self._inclusion is not None or self._estimates is not None:
             count = self.draws.index.size
@@ -123,7 +123,7 @@ class ModelPosterior:
     @cached_property
     def visited_mass(self) -> float:
         """The share of the posterior that the visited models hold."""
-        if self._exact is not None:
+        if self.exact is not None:
             return 1.0
         recurring = float(self.draws.frequency @ self._recurs)
         if self._source is None:
@@ -142,8 +142,8 @@ class ModelPosterior:
     def _candidates(self, count: int) -> tuple[Models, Floats, Floats]:
         """Models that include the best, with the logs of their weights and the errors of those."""
         target = self._evidences.target
-        if self._exact is not None:
-            models = Models.of([self._exact.best(max(count, 1))])
+        if self.exact is not None:
+            models = Models.of([self.exact.best(max(count, 1))])
             return models, *target.over(models)
         bridge = self._evidences.bridge
         frequent = self.draws.models[np.argsort(-self.draws.frequency, kind="stable")[: 3 * count]]
@@ -186,6 +186,10 @@ class ModelPosterior:
                 "renormalized": np.exp(log_share) / visited,
             }
         )
+
+    @property
+    def best_model(self) -> tuple[str, ...]:
+        return self.top_models(1)["terms"].iloc[0]
 
     def _names(self, models: Models) -> list[tuple[str, ...]]:
         parts = batches(len(models), len(self.space.terms))

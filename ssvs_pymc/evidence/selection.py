@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.arrays import Bools
 from ssvs_pymc.checks import require_share
 from ssvs_pymc.evidence.posterior import ModelPosterior
 
@@ -27,7 +27,7 @@ def selected(models: ModelPosterior, fdr: float | None = None) -> Bools:
     return space.forced_in | (1 - pip <= doubts[rates.round(TIE_DIGITS) <= fdr].max(initial=-1))
 
 
-def size_table(models: ModelPosterior, exact: Floats | None = None) -> pd.DataFrame:
+def size_table(models: ModelPosterior) -> pd.DataFrame:
     """The prior and posterior of the number of terms, at the sizes that the prior allows."""
     space = models.space
     prior = space.size_distribution
@@ -35,8 +35,8 @@ def size_table(models: ModelPosterior, exact: Floats | None = None) -> pd.DataFr
     allowed = space.log_size > -np.inf
     fewest = space.size(space.forced_in)
     allowed[:fewest] = allowed[fewest + space.free.sum() + 1 :] = False
-    if exact is not None:
-        posterior[: len(exact)] = exact[: len(prior)]
+    if models.exact is not None:
+        posterior[: len(models.exact.sizes)] = models.exact.sizes[: len(prior)]
     else:
         sizes = (models.draws.models.sizes - space.always.sum())[models.draws.index]
         posterior = np.bincount(sizes.ravel(), minlength=len(prior)) / sizes.size

@@ -35,11 +35,9 @@ class SimulatedEvidence(Protocol):
 class Enumeration(Protocol):
     """The result of visiting every model."""
 
-    @property
-    def pip(self) -> Floats: ...
-
-    @property
-    def log_marginal(self) -> float: ...
+    pip: Floats
+    sizes: Floats  # the probability of each model size
+    log_marginal: float
 
     def best(self, count: int) -> Bools:
         """(model, term) the most probable models."""

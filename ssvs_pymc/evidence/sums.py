@@ -10,7 +10,7 @@ from ssvs_pymc.arrays import Bools, Ints
 from ssvs_pymc.evidence.bridge import Bridge
 from ssvs_pymc.evidence.cells import Cell
 from ssvs_pymc.evidence.estimate import Estimate, log_sum_of
-from ssvs_pymc.evidence.model_sets import Draws, Models, every_model, listing_length
+from ssvs_pymc.evidence.model_sets import ModelDraws, Models, every_model, listing_length
 from ssvs_pymc.evidence.source import EvidenceSource
 from ssvs_pymc.evidence.target import SECOND, Target
 
@@ -84,7 +84,7 @@ class CellSampler:
         if exact := listed_sum(self._target, [cell], self._size, 2 * work):
             return exact
         target = replace(self._target, space=cell.within(self._target.space))
-        sample = Draws.of(self._source.sample_models(target.space, draws, self._rng))
+        sample = ModelDraws.of(self._source.sample_models(target.space, draws, self._rng))
         proposals = int(sample.index.size * self._proposals_a_draw(cell.at_least))
         return Bridge(target, sample, proposals, self._rng).total()
 
@@ -149,7 +149,7 @@ def walked_sum(target: Target, members: Models, work: float, rng: np.random.Gene
             gamma[accept], values[accept] = proposed[accept], new[accept]
         kept.append(Models.of([gamma]))
     models, index = Models.joined(kept[draws:]).distinct()
-    sample = Draws(models, index.reshape(draws, WALKERS).T)
+    sample = ModelDraws(models, index.reshape(draws, WALKERS).T)
     proposals = int(np.clip(work / 4 / cost, index.size, 5 * index.size))
     bridge = Bridge(target, sample, proposals, rng)
     agreed = monte_carlo.r_hat(np.nan_to_num(bridge.values[sample.index], neginf=0)) < 1.2

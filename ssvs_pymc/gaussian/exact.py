@@ -17,6 +17,7 @@ from ssvs_pymc.gaussian.normal import NODES_A_MODEL, CorrelatedPosterior, Normal
 from ssvs_pymc.gaussian.zellner import ZellnerPosterior
 from ssvs_pymc.limits import require_room_for_draws
 from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.sampling import Plan
 from ssvs_pymc.workers import Progress, threads
 
 MOST_WORK = 600e9  # counted nanoseconds: 2**38 models of a g-prior
@@ -182,15 +183,10 @@ def _log_marginal(posterior: GaussianPosterior, space: ModelSpace, sums: Sums) -
     return sums.log_total + posterior.reduction.log_constant - space.log_total
 
 
-def solve(
-    posterior: GaussianPosterior,
-    draws: int,
-    cores: int,
-    progressbar: bool,
-    rng: np.random.Generator,
-) -> tuple[Exact, Draws]:
-    """Visit every model, and make so many independent draws."""
+def solve(posterior: GaussianPosterior, plan: Plan) -> tuple[Exact, Draws]:
+    """Visit every model, and make independent draws."""
     space, columns = posterior.space, len(posterior.reduction.columns)
+    draws, cores, rng = plan.chains * plan.draws, plan.cores, np.random.default_rng(plan.seed)
     census = _census(posterior, space)
     if census.log_work > math.log(MOST_WORK):
         raise ValueError(
@@ -204,7 +200,7 @@ def solve(
         )
     require_room_for_draws(draws * len(space.terms.columns))
     chain = posterior.whole_chain(space, space.smallest(rng), rng, collapsed=True)
-    with threads(cores) as pool, Progress("Enumerating", 1.0, progressbar) as progress:
+    with threads(cores) as pool, Progress("Enumerating", 1.0, plan.progressbar) as progress:
         sums = census.take(
             KEPT_MODELS, pool, lambda done: progress.update(min(done, 0.99 - progress.n))
         )

@@ -59,7 +59,7 @@ class LinkReduction(Reduction):
     def __init__(
         self, rows: Rows, terms: Terms, always: Bools, constant: Bools, likelihood: Likelihood
     ) -> None:
-        self.likelihood = likelihood
+        self.likelihood, self.has_sigma = likelihood, "sigma" in likelihood.parameters
         super().__init__(_scatter(rows, likelihood), terms, always, constant)
         require_overlap(rows, likelihood, terms, self.flat_columns)
         used = np.concatenate([self.columns, self.flat_columns])

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,9 +21,10 @@ from ssvs_pymc.nuts.convergence import Convergence
 from ssvs_pymc.nuts.model import require_dense
 from ssvs_pymc.nuts.priors import VARIANTS
 from ssvs_pymc.nuts.sampling import ARVIZ_LAYOUT, sample_nuts
-
-if TYPE_CHECKING:
-    from ssvs_pymc.regression import Regression, Seed
+from ssvs_pymc.problem import Problem
+from ssvs_pymc.results.fitting import sampled
+from ssvs_pymc.sampling import Plan, Seed
+from ssvs_pymc.steps.regression import RegressionBlock
 
 REFERENCE = "binary_gibbs"
 SAMPLERS = (REFERENCE, "stock", *VARIANTS)
@@ -57,17 +58,17 @@ class Run:
             return self.fit.loo()
 
 
-def _binary_gibbs(regression: "Regression", draws: int, **settings: Any) -> Run:
+def _binary_gibbs(regression: Problem, **settings: Any) -> Run:
     start = time.process_time()
-    regression.sample(1, tune=0, chains=1, random_seed=0, progressbar=False)
+    sampled(Fit, regression, Plan(1, 1, 1, 0, progressbar=False, tune=0))
     compiled = time.process_time()
-    fit = regression.with_priors().sample(draws, **settings)  # a copy, with no pilot run kept
+    fit = sampled(Fit, regression.with_priors(), Plan(**settings))  # a copy keeps no pilot run
     return Run(fit, time.process_time() - compiled, compiled - start)
 
 
-def _stock(regression: "Regression", draws: int, **settings: Any) -> Fit:
+def _stock(regression: Problem, draws: int, **settings: Any) -> Fit:
     require_dense(regression)
-    with regression.model as model, rc_context(ARVIZ_LAYOUT):
+    with RegressionBlock.declared(regression).model as model, rc_context(ARVIZ_LAYOUT):
         gamma, *others = model.free_RVs
         step = [pm.BinaryGibbsMetropolis([gamma]), pm.NUTS(others)]
         idata = pm.sample(
@@ -81,13 +82,13 @@ def _timed(sample: Callable[[], Any]) -> Run:
     clock, start = time.perf_counter(), time.process_time()
     fit = sample()
     total = time.process_time() - start
-    share = fit.idata["posterior"].attrs["sampling_time"] / (time.perf_counter() - clock)
+    share = fit.variables.attrs["sampling_time"] / (time.perf_counter() - clock)
     return Run(fit, total * share, total * (1 - share))
 
 
 def _row(run: Run, reference: Run) -> dict[str, Any]:
     fit, regression, convergence = run.fit, run.fit.regression, run.convergence
-    reduction, problems, remarks = regression.posterior.reduction, [*convergence.problems], []
+    reduction, problems, remarks = regression.reduction, [*convergence.problems], []
     gaps = abs(run.means - reference.means).to_numpy() / reduction.typical_coefficients
     row: dict[str, Any] = {
         "seconds": run.seconds,
@@ -115,13 +116,13 @@ def _row(run: Run, reference: Run) -> dict[str, Any]:
 
 
 def compare_samplers(
-    regression: "Regression",
+    regression: Problem,
     samplers: str | Iterable[str] = SAMPLERS,
     *,
     draws: int = 1000,
     tune: int | None = None,
     chains: int = 4,
-    random_seed: "Seed" = None,
+    random_seed: Seed = None,
     progressbar: bool = True,
 ) -> pd.DataFrame:
     """Run each sampler on one core, and compare it with `Regression.sample`.
@@ -142,7 +143,7 @@ def compare_samplers(
     difference from "binary_gibbs". `coef_gap` and `pip_gap` are the largest differences from that
     sampler in a standardised posterior mean and in an inclusion probability.
     """
-    if not hasattr(regression, "sample_nuts"):
+    if not isinstance(regression, Problem):
         raise TypeError(f"compare_samplers needs a Regression, not {type(regression).__name__}.")
     names = [samplers] if isinstance(samplers, str) else list(samplers)
     if unknown := [name for name in names if name not in SAMPLERS]:

@@ -1,7 +1,5 @@
 """A regression as a PyMC model with no discrete variable, and the way back to the data's units."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -16,13 +14,11 @@ from ssvs_pymc.design.rows import dense
 from ssvs_pymc.limits import MOST_DENSE_COLUMNS, MOST_DENSE_SIDE, require_memory
 from ssvs_pymc.nuts.coordinates import Coordinates
 from ssvs_pymc.nuts.priors import Variant
-
-if TYPE_CHECKING:
-    from ssvs_pymc.regression import Regression
+from ssvs_pymc.problem import Problem
 
 
-def require_dense(regression: "Regression") -> None:
-    if regression.posterior.reduction.is_lazy:
+def require_dense(problem: Problem) -> None:
+    if problem.reduction.is_lazy:
         raise ValueError(
             f"NUTS is limited to {MOST_DENSE_COLUMNS:,} columns, or to {MOST_DENSE_SIDE:,} where "
             "the rows are as many. Use sample()."
@@ -32,16 +28,16 @@ def require_dense(regression: "Regression") -> None:
 class ContinuousModel:
     """The PyMC `model` of one variant, and the `recorded` variables that `draws` needs."""
 
-    def __init__(self, regression: "Regression", variant: Variant) -> None:
-        require_dense(regression)
-        self.regression, reduction = regression, regression.posterior.reduction
-        self.coordinates = coordinates = Coordinates(reduction, variant.scales(regression))
+    def __init__(self, problem: Problem, variant: Variant) -> None:
+        require_dense(problem)
+        self.problem, reduction = problem, problem.reduction
+        self.coordinates = coordinates = Coordinates(reduction, variant.scales(problem))
         noise, sd = coordinates.scales.noise, reduction.noise_sd
         with pm.Model(model=None) as self.model:
-            given = declare_parameters(regression.likelihood, pt.as_tensor(0), noise, sd)
-            u = variant.declare(regression, coordinates, given.get("sigma", sd) / sd)
+            given = declare_parameters(problem.likelihood, pt.as_tensor(0), noise, sd)
+            u = variant.declare(problem, coordinates, given.get("sigma", sd) / sd)
             pm.Deterministic("working", u)
-            if regression.likelihood == "gaussian":
+            if problem.likelihood == "gaussian":
                 self._observe_statistics(u, given["sigma"])
             else:
                 self._observe_rows(u, given)
@@ -55,7 +51,7 @@ class ContinuousModel:
 
     def _observe_rows(self, u: Tensor, given: dict[str, Tensor]) -> None:
         """The flat coefficients move along axes that are orthogonal to the other columns."""
-        rows, reduction = self.regression.design.rows, self.coordinates.reduction
+        rows, reduction = self.problem.design.rows, self.coordinates.reduction
         count, width = rows.X.shape
         require_memory(24 * count * width, "NUTS on these rows", "Use sample().")
         columns = self.coordinates.scales.to_working(dense(rows.X[:, reduction.columns]))
@@ -73,7 +69,7 @@ class ContinuousModel:
         linear = flat @ level + (columns - flat @ shared) @ u
         self.model.add_coord("obs", length=count)
         linear += 0.0 if rows.offset is None else rows.offset
-        observe(self.regression.likelihood, linear, given, rows)
+        observe(self.problem.likelihood, linear, given, rows)
 
     def draws(self, posterior: xr.DataTree, rng: np.random.Generator) -> Draws:
         """Under the names and in the units of `Regression.sample`."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pymc as pm
@@ -16,21 +15,19 @@ from ssvs_pymc.priors.defaults import default_scales
 from ssvs_pymc.priors.models import BetaBinomial
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.space import ModelSpace
-
-if TYPE_CHECKING:
-    from ssvs_pymc.regression import Regression
+from ssvs_pymc.problem import Problem
 
 TEMPERATURE = 0.25
 SLAB_DEGREES = 4  # of the Student-t slab of the regularised horseshoe
 
 
-def _own_scales(regression: "Regression", needs_spike: bool) -> Scales:
+def _own_scales(problem: Problem, needs_spike: bool) -> Scales:
     """The regression's prior, if each indicator touches nothing but its own coefficients."""
-    scales, space = regression.posterior.prior, regression.posterior.space
+    scales, space = problem.posterior.prior, problem.space
     tied = space.children
     tied = tied[~space.allowed_children(space.forced_in)] if space.heredity else tied
     if not isinstance(scales, Scales):
-        cause = f"{regression.prior!r} ties the slabs together. Use GeorgeMcCulloch()"
+        cause = f"{problem.prior!r} ties the slabs together. Use GeorgeMcCulloch()"
     elif needs_spike and scales.is_point_mass:
         cause = "a point mass has no density for NUTS to follow. Use GeorgeMcCulloch()"
     elif scales.correlation is not None:
@@ -46,14 +43,14 @@ def _own_scales(regression: "Regression", needs_spike: bool) -> Scales:
     raise ValueError(f"gamma cannot be {'summed out' if needs_spike else 'relaxed'}: {cause}.")
 
 
-def _default_scales(regression: "Regression") -> Scales:
-    reduction, space = regression.posterior.reduction, regression.posterior.space
+def _default_scales(problem: Problem) -> Scales:
+    reduction, space = problem.reduction, problem.space
     return default_scales(reduction, space, np.ones(len(space.terms), dtype=bool))
 
 
-def _log_odds(regression: "Regression") -> Tensor:
+def _log_odds(problem: Problem) -> Tensor:
     """Of the free terms, which are independent given these."""
-    space, prior = regression.posterior.space, regression.model_prior
+    space, prior = problem.space, problem.model_prior
     if not isinstance(prior, BetaBinomial) or not space.free.any():
         return pt.as_tensor(space.log_odds[space.free])
     a = prior.a + space.size(space.forced_in)
@@ -66,9 +63,9 @@ def _by_term(free: Tensor, space: ModelSpace) -> Tensor:
     return pt.as_tensor(space.forced_in.astype(float))[np.flatnonzero(space.free)].set(free)
 
 
-def _marginal(regression: "Regression", coordinates: Coordinates, _: Tensor) -> Tensor:
-    space, scales = regression.posterior.space, coordinates.scales
-    u, log_odds = coordinates.widened(), _log_odds(regression)
+def _marginal(problem: Problem, coordinates: Coordinates, _: Tensor) -> Tensor:
+    space, scales = problem.space, coordinates.scales
+    u, log_odds = coordinates.widened(), _log_odds(problem)
     slab = log_normal(u, scales.slab)
     # Relative to the slab, whose density does not vanish at a strong effect.
     spike = pt.zeros(len(space.terms))[coordinates.reduction.term_of_column].inc(
@@ -81,10 +78,10 @@ def _marginal(regression: "Regression", coordinates: Coordinates, _: Tensor) -> 
     return u
 
 
-def _relaxed(regression: "Regression", coordinates: Coordinates, _: Tensor) -> Tensor:
+def _relaxed(problem: Problem, coordinates: Coordinates, _: Tensor) -> Tensor:
     """The binary Concrete distribution: gamma exceeds 0.5 with the model prior's probability."""
-    space, scales = regression.posterior.space, coordinates.scales
-    latent = pm.Logistic("latent", _log_odds(regression), initval=np.ones(space.free.sum()))
+    space, scales = problem.space, coordinates.scales
+    latent = pm.Logistic("latent", _log_odds(problem), initval=np.ones(space.free.sum()))
     gamma = pm.Deterministic("gamma", _by_term(pt.sigmoid(latent / TEMPERATURE), space))
     gamma = gamma[coordinates.reduction.term_of_column]
     if scales.is_point_mass:
@@ -93,10 +90,10 @@ def _relaxed(regression: "Regression", coordinates: Coordinates, _: Tensor) -> T
 
 
 def _horseshoe(
-    regression: "Regression", coordinates: Coordinates, noise: Tensor, regularized: bool
+    problem: Problem, coordinates: Coordinates, noise: Tensor, regularized: bool
 ) -> Tensor:
     """With the global scale and the slab of Piironen and Vehtari (2017), and one scale a term."""
-    space, slab = regression.posterior.space, coordinates.scales.slab
+    space, slab = problem.space, coordinates.scales.slab
     owner = coordinates.reduction.term_of_column
     expected = space.inclusion[space.free].sum()
     odds = expected / (space.free.sum() - expected) if expected else 1.0
@@ -118,8 +115,8 @@ class Variant:
     declare : u, given sigma over its rough estimate (1 where the likelihood has none).
     """
 
-    scales: Callable[["Regression"], Scales]
-    declare: Callable[["Regression", Coordinates, Tensor], Tensor]
+    scales: Callable[[Problem], Scales]
+    declare: Callable[[Problem, Coordinates, Tensor], Tensor]
     target_accept: float
 
 

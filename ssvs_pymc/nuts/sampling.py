@@ -1,6 +1,6 @@
 """Running NUTS on one variant."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -15,24 +15,23 @@ from ssvs_pymc.nuts.convergence import Convergence
 from ssvs_pymc.nuts.model import ContinuousModel
 from ssvs_pymc.nuts.priors import VARIANTS
 from ssvs_pymc.nuts.result import ShrinkageFit
-from ssvs_pymc.trees import to_tree
-
-if TYPE_CHECKING:
-    from ssvs_pymc.regression import Regression, Seed
+from ssvs_pymc.problem import Problem
+from ssvs_pymc.results.trees import to_tree
+from ssvs_pymc.sampling import Seed
 
 # How every fit labels its draws, whatever the user has set for ArviZ.
 ARVIZ_LAYOUT = {"data.index_origin": 0, "data.sample_dims": ("chain", "draw")}
 
 
 def sample_nuts(
-    regression: "Regression",
+    regression: Problem,
     variant: str,
     draws: int = 1000,
     *,
     tune: int | None = None,
     chains: int = 4,
     cores: int | None = None,
-    random_seed: "Seed" = None,
+    random_seed: Seed = None,
     progressbar: bool = True,
     target_accept: float | None = None,
     **options: Any,
@@ -84,9 +83,8 @@ def sample_nuts(
     seconds = sampled["posterior"].attrs["sampling_time"]
     idata["posterior"].attrs.update(method=variant, sampling_time=seconds)
 
-    fit: Fit | ShrinkageFit = ShrinkageFit(idata, regression)
-    if "inclusion_probability" in named:
-        fit = Fit(idata, regression.posterior.space, regression)
+    kind = Fit if "inclusion_probability" in named else ShrinkageFit
+    fit = kind(idata, regression.space, regression)
     if problems := Convergence.of(fit).problems:
         warn(
             f"This run of NUTS cannot be trusted ({'; '.join(problems)}). Raise draws, or "

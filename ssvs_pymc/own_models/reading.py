@@ -9,13 +9,13 @@ import xarray as xr
 from scipy.special import logit, logsumexp, xlog1py, xlogy
 
 from ssvs_pymc.declaration.custom import Tensor
-from ssvs_pymc.foreign_draws import aligned_tree
 from ssvs_pymc.messages import DataWarning, listed, unknown_name, warn
 from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.results.foreign_draws import aligned_tree
+from ssvs_pymc.results.trees import to_tree
 from ssvs_pymc.steps.regression import RegressionBlock
 from ssvs_pymc.steps.slab_block import SlabBlock
 from ssvs_pymc.steps.update import inclusion_statistic
-from ssvs_pymc.trees import to_tree
 
 PRIOR_DRAWS = 200_000
 QUANTILES = 4000
@@ -68,7 +68,7 @@ def read_block(
     idata: xr.DataTree, model: pm.Model, name: str | None
 ) -> tuple[xr.DataTree, ModelSpace]:
     if hasattr(model, "regression") and name in (None, "beta"):
-        gamma, beta, space = "gamma", "beta", model.regression.posterior.space
+        gamma, beta, space = "gamma", "beta", model.regression.space
     else:
         block = _block_named(model, name)
         gamma, beta, inclusion = block.gamma, block.name, block.hyperparameters(model)[0]

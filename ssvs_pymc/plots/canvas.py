@@ -14,13 +14,12 @@ import xarray as xr
 from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.checks import whole_number
 from ssvs_pymc.messages import unknown_name
-from ssvs_pymc.report import success_notes
+from ssvs_pymc.results.report import success_notes
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
     from matplotlib.axes import Axes
 
-    from ssvs_pymc.regression import Regression
 
 type Names = str | Iterable[str] | None
 type Size = tuple[float, float] | None
@@ -194,9 +193,9 @@ def legend(ax: "Axes", *handles: Any, columns: int = 4, whole_figure: bool = Fal
         )
 
 
-def name_success(ax: "Axes", regression: "Regression | None", whole_figure: bool = False) -> None:
+def name_success(ax: "Axes", success: str | None, whole_figure: bool = False) -> None:
     """For a response of two labels, a line under the x label."""
-    add_notes(ax, success_notes(regression), whole_figure)
+    add_notes(ax, success_notes(success), whole_figure)
 
 
 def add_notes(ax: "Axes", notes: Iterable[str], whole_figure: bool = False) -> None:

@@ -7,28 +7,28 @@ import numpy as np
 from ssvs_pymc.arrays import Floats, Ints
 from ssvs_pymc.plots import canvas
 from ssvs_pymc.plots.canvas import Names, Size, ink, tint
-from ssvs_pymc.summary import tails
+from ssvs_pymc.results.result import Result
+from ssvs_pymc.results.summary import tails
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
     from matplotlib.axes import Axes
 
-    from ssvs_pymc.fit import Fit
 
 FEWEST_SLAB_DRAWS = 10
 FULL_AREA = 90.0  # in square points
 
 
-def _predictor_sds(fit: "Fit", columns: Ints) -> Floats:
-    assert fit.regression is not None
-    design = fit.regression.design
+def _predictor_sds(fit: Result, columns: Ints) -> Floats:
+    assert fit.problem is not None
+    design = fit.problem.design
     scatter = design.scatter
     spare_weight = scatter.total_weight * (1 - 1 / design.observations)
     return np.linalg.norm(scatter.factor[:, columns], axis=0) / np.sqrt(spare_weight)
 
 
 def plot_coefficients(
-    fit: "Fit",
+    fit: Result,
     *,
     var_names: Names = None,
     filter_vars: str | None = None,
@@ -60,7 +60,7 @@ def plot_coefficients(
     columns = canvas.first(columns, max_terms)
     owners, rows = terms.term_of_column[columns], np.arange(len(columns))
     beta = fit.stored.beta(columns)
-    if standardize := standardize and fit.regression is not None:
+    if standardize := standardize and fit.problem is not None:
         beta = beta * _predictor_sds(fit, columns)
     included = fit.stored.gamma(owners) == 1
     shares, quantiles = [*tails(ci_prob), *tails(0.5), 0.5], np.full((len(rows), 5), np.nan)
@@ -87,5 +87,5 @@ def plot_coefficients(
     label = "Coefficient" + " per sd of the predictor" * standardize
     canvas.label_x(ax, label, len(columns), int(terms.widths[chosen].sum()), "coefficients")
     ax.locator_params(axis="x", nbins=6)
-    canvas.name_success(ax, fit.regression)
+    canvas.name_success(ax, fit.success)
     return canvas.collection(ax)

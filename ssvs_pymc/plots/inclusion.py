@@ -8,19 +8,19 @@ from ssvs_pymc.arrays import Ints
 from ssvs_pymc.messages import unknown_name
 from ssvs_pymc.plots import canvas
 from ssvs_pymc.plots.canvas import ERROR_BARS, PLAIN, Names, Size, ink, tint
+from ssvs_pymc.results.result import Result
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
     from matplotlib.axes import Axes
 
-    from ssvs_pymc.fit import Fit
 
 PIP_LABEL = "Posterior inclusion probability"
 NAMED_PEAKS = 8
 POINTS_A_LINE = 400
 
 
-def _bars(ax: "Axes", fit: "Fit", shown: Ints) -> None:
+def _bars(ax: "Axes", fit: Result, shown: Ints) -> None:
     pip, errors, rows = fit.models.pip[shown], fit.models.pip_mcse[shown], np.arange(len(shown))
     ax.axvline(0.5, color=ink(0.4), lw=0.8, ls="--", zorder=0.9)
     ax.barh(rows, pip, 0.7, color=["C0" if value > 0.5 else tint("C0", 0.45) for value in pip])
@@ -34,7 +34,7 @@ def _bars(ax: "Axes", fit: "Fit", shown: Ints) -> None:
     canvas.legend(ax)
 
 
-def _peaks(ax: "Axes", fit: "Fit", chosen: Ints) -> None:
+def _peaks(ax: "Axes", fit: Result, chosen: Ints) -> None:
     pip, names = fit.models.pip, fit.space.terms.names
     ax.axhline(0.5, color=ink(0.4), lw=0.8, ls="--", zorder=0.9)
     ax.vlines(chosen, 0, pip[chosen], color=tint("C0", 0.45), lw=0.8)
@@ -54,7 +54,7 @@ def _peaks(ax: "Axes", fit: "Fit", chosen: Ints) -> None:
 
 
 def plot_inclusion(
-    fit: "Fit",
+    fit: Result,
     *,
     var_names: Names = None,
     filter_vars: str | None = None,
@@ -87,12 +87,12 @@ def plot_inclusion(
         canvas.label_x(ax, PIP_LABEL, len(shown), len(chosen))
     else:
         raise unknown_name("kind", kind, ["bars", "manhattan"])
-    canvas.name_success(ax, fit.regression)
+    canvas.name_success(ax, fit.success)
     return canvas.collection(ax)
 
 
 def plot_running_inclusion(
-    fit: "Fit",
+    fit: Result,
     *,
     var_names: Names = None,
     filter_vars: str | None = None,
@@ -126,5 +126,5 @@ def plot_running_inclusion(
     panels[0].set_xlim(0, length)
     panels[0].locator_params(axis="x", nbins=3)
     canvas.legend(panels[0], columns=5 if len(panels) > 2 else 3, whole_figure=True)
-    canvas.name_success(panels[0], fit.regression, whole_figure=True)
+    canvas.name_success(panels[0], fit.success, whole_figure=True)
     return canvas.collection(*panels)

@@ -7,22 +7,23 @@ import pandas as pd
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.checks import whole_number
-from ssvs_pymc.evidence.jointness import MOST_TERMS, most_uncertain
+from ssvs_pymc.evidence.jointness import MOST_TERMS, jointness, most_uncertain
+from ssvs_pymc.evidence.selection import size_table
 from ssvs_pymc.plots import canvas
 from ssvs_pymc.plots.canvas import ERROR_BARS, PLAIN, Names, Size, ink, tint
+from ssvs_pymc.results.result import Result
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
     from matplotlib.axes import Axes
 
-    from ssvs_pymc.fit import Fit
 
 LOG_WEIGHT_A_DIFFERENCE = -4.0
 THIN_TAIL = 0.001
 SETTLED = 0.005  # a term this near to 0 or 1 switches too seldom to show a pattern
 
 
-def _signs(fit: "Fit", models: Bools, shown: Ints) -> Floats:
+def _signs(fit: Result, models: Bools, shown: Ints) -> Floats:
     """(model, shown) the sign of each coefficient's mean; 0 where a term has no one sign.
 
     A model may have few draws or none, so the draws of its nearest neighbours count a little.
@@ -39,7 +40,7 @@ def _signs(fit: "Fit", models: Bools, shown: Ints) -> Floats:
 
 
 def plot_models(
-    fit: "Fit",
+    fit: Result,
     *,
     count: int = 30,
     var_names: Names = None,
@@ -55,7 +56,7 @@ def plot_models(
     from matplotlib.colors import ListedColormap
     from matplotlib.patches import Patch
 
-    terms, top = fit.space.terms, fit.top_models(whole_number("count", count, 1))
+    terms, top = fit.space.terms, fit.models.top_models(whole_number("count", count, 1))
     models = np.array([terms.mask(own) | fit.space.always for own in top["terms"]])
     order = canvas.descending(fit.models.pip + models.any(axis=0))
     chosen = canvas.choose(terms.names, order, var_names, filter_vars, fit.space.free)
@@ -83,15 +84,15 @@ def plot_models(
     ax.locator_params(axis="x", nbins=6)
     ax.spines["left"].set_visible(False)
     ax.grid(False)
-    canvas.name_success(ax, fit.regression)
+    canvas.name_success(ax, fit.success)
     return canvas.collection(ax)
 
 
 def plot_model_size(
-    fit: "Fit", *, ax: "Axes | None" = None, figsize: Size = None
+    fit: Result, *, ax: "Axes | None" = None, figsize: Size = None
 ) -> "PlotCollection":
     """The number of terms in the model, prior against posterior."""
-    table = fit.model_size()
+    table = size_table(fit.models)
     held = table.index[table["posterior"] > THIN_TAIL * table["posterior"].max()]
     margin = max(len(held) // 2, 3)
     start = 0 if held[0] <= 3 * len(held) else held[0] - margin
@@ -108,12 +109,12 @@ def plot_model_size(
     ax.set(xlabel="Number of terms in the model", ylabel="Probability", ylim=(0, None))
     ax.margins(x=0.01)
     canvas.legend(ax, *keys)
-    canvas.name_success(ax, fit.regression)
+    canvas.name_success(ax, fit.success)
     return canvas.collection(ax)
 
 
 def plot_jointness(
-    fit: "Fit",
+    fit: Result,
     *,
     var_names: Names = None,
     filter_vars: str | None = None,
@@ -136,7 +137,7 @@ def plot_jointness(
     shown = [names[term] for term in np.sort(canvas.first(chosen, max_terms)[:MOST_TERMS])]
     if len(shown) < 2:
         raise ValueError("A plot of jointness needs two terms that are in some draws and not all.")
-    table, texts = fit.jointness(shown), canvas.labels(shown)
+    table, texts = jointness(fit.models, shown), canvas.labels(shown)
     columns, rows = (pd.Index(shown).get_indexer(table.index.get_level_values(k)) for k in (0, 1))
     side = len(shown) - 1
     grid = np.full((side, side), np.nan)
@@ -168,12 +169,12 @@ def plot_jointness(
     canvas.label_x(
         ax, f"Correlation of the indicators{note}", len(shown), int(fit.space.free.sum())
     )
-    canvas.name_success(ax, fit.regression)
+    canvas.name_success(ax, fit.success)
     return canvas.collection(ax)
 
 
 def plot_families(
-    fit: "Fit",
+    fit: Result,
     families: Any,
     prior: Any = None,
     within: str | None = None,
@@ -214,5 +215,5 @@ def plot_families(
     for panel in (left, right):
         canvas.label_rows(panel, texts)
     left.tick_params(axis="y", pad=7)
-    canvas.name_success(left, fit.regression, whole_figure=True)
+    canvas.name_success(left, fit.success, whole_figure=True)
     return canvas.collection(left, right)

@@ -8,30 +8,32 @@ from ssvs_pymc.plots import canvas
 from ssvs_pymc.plots.canvas import Names, Size, ink
 from ssvs_pymc.plots.inclusion import PIP_LABEL
 from ssvs_pymc.priors.scales import Scales, crossing
+from ssvs_pymc.problem import Problem
+from ssvs_pymc.results.refits import GRID_DRAWS, Grid, refit_over_grid
+from ssvs_pymc.results.result import Result
+from ssvs_pymc.sampling import Plan
+from ssvs_pymc.tipping import tipping_points
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
     from matplotlib.axes import Axes
 
-    from ssvs_pymc.fit import Fit
-    from ssvs_pymc.regression import Regression
-    from ssvs_pymc.sensitivity import Sensitivity
 
 SLAB_MARKERS = {-1: ("<", "Narrower slab"), 0: ("o", "Own slab"), 1: (">", "Wider slab")}
 
 
-def _regression_of(source: Any) -> "Regression":
-    regression = getattr(source, "regression", source)
-    if regression is None:
+def _problem_of(source: Problem | Result) -> Problem:
+    problem = source.problem if isinstance(source, Result) else source
+    if problem is None:
         raise ValueError(
             "This plot needs the data and the prior on the coefficients, which only the fit of a "
             "Regression holds."
         )
-    return regression
+    return problem
 
 
 def plot_sensitivity(
-    source: "Sensitivity | Regression | Fit",
+    source: Grid | Problem | Result,
     *,
     var_names: Names = None,
     filter_vars: str | None = None,
@@ -46,11 +48,10 @@ def plot_sensitivity(
     """
     from matplotlib.patches import Patch
 
-    from ssvs_pymc.sensitivity import Sensitivity
-
     result = source
-    if not isinstance(result, Sensitivity):
-        result = _regression_of(source).sensitivity(random_seed=0)
+    if not isinstance(result, Grid):
+        plan = Plan(GRID_DRAWS, 4, None, 0, progressbar=True)
+        result = refit_over_grid(Grid, _problem_of(result), plan, None, None, None)
     table = result.summary()
     order = canvas.descending(table["highest"].to_numpy())
     chosen = canvas.choose(tuple(table.index), order, var_names, filter_vars)
@@ -106,7 +107,7 @@ def _densities(ax: "Axes", spike: float, slab: float, estimate: float, tipping: 
 
 
 def plot_prior(
-    source: "Regression | Fit",
+    source: Problem | Result,
     *,
     var_names: Names = None,
     filter_vars: str | None = None,
@@ -118,8 +119,11 @@ def plot_prior(
     Both axes are logarithmic, since a slab is often hundreds of spikes wide. A fit shows its most
     probable terms first. The other arguments are those of `plot_inclusion`.
     """
-    regression = _regression_of(source)
-    space, fit = regression.posterior.space, getattr(source, "models", None)
+    regression = _problem_of(source)
+    space, fit = (
+        regression.space,
+        source.models if isinstance(source, Result) and source.has_models else None,
+    )
     if not isinstance(regression.posterior.prior, Scales):
         raise ValueError(
             f"{regression.prior!r} has no one slab for each coefficient: it depends on the model. "
@@ -134,7 +138,7 @@ def plot_prior(
     marks = np.full((len(columns), 2), np.nan)
     if regression.likelihood == "gaussian":
         owners = [terms.names[term] for term in terms.term_of_column[columns]]
-        points = regression.tipping_points(owners, given=getattr(source, "best_model", None))
+        points = tipping_points(regression, owners, given=None if fit is None else fit.best_model)
         marks = points.loc[owners, ["estimate", "tipping_effect"]].to_numpy()
     panels = canvas.small_multiples(names, "Absolute coefficient", "Prior density", figsize)
     keys: dict[object, Any] = {}
@@ -142,5 +146,5 @@ def plot_prior(
         _densities(panel, scales.loc[name].get("tau", 0.0), scales.loc[name, "slab"], *own)
         keys |= {key.get_label(): key for key in panel.get_legend_handles_labels()[0]}
     canvas.legend(panels[0], *keys.values(), columns=5 if len(panels) > 4 else 3, whole_figure=True)
-    canvas.name_success(panels[0], regression, whole_figure=True)
+    canvas.name_success(panels[0], regression.design.success, whole_figure=True)
     return canvas.collection(*panels)

@@ -13,7 +13,7 @@ from scipy.special import gammaln
 from ssvs_pymc.arrays import Bools, Floats, Ints
 
 
-class Block(Protocol):
+class TermGroup(Protocol):
     """Terms that are tied to the others only through the model's size."""
 
     terms: Ints
@@ -64,7 +64,7 @@ class Exchangeable:
 class Product:
     """Two independent blocks as one."""
 
-    def __init__(self, one: Block, other: Block, most: int) -> None:
+    def __init__(self, one: TermGroup, other: TermGroup, most: int) -> None:
         self.short, self.long = sorted((one, other), key=lambda block: len(block.log_ways))
         self.terms = np.concatenate([self.short.terms, self.long.terms])
         self.log_ways = np.full(min(len(one.log_ways) + len(other.log_ways) - 1, most + 1), -np.inf)
@@ -110,7 +110,7 @@ def choose_row(rng: np.random.Generator, rows: Iterator[tuple[int, Floats]], siz
     return chosen
 
 
-def multiply(blocks: Sequence[Block], most: int) -> Block:
+def multiply(blocks: Sequence[TermGroup], most: int) -> TermGroup:
     """All blocks as one, up to size `most`."""
     if len(blocks) <= 1:
         return blocks[0] if blocks else Exchangeable(np.arange(0), 0.0, most)

@@ -83,14 +83,16 @@ class Scales:
         return pd.DataFrame({"tau": spike, "c": slab / spike, "slab": slab}, names)
 
     def describe(self, reduction: Reduction) -> str:
-        nu, lam = (
-            f"{v[0]:.4g}" + " and others by size" * bool(np.ptp(v)) for v in (self.nu, self.lam)
-        )
-        noise = f"nu={nu}, lam={lam}" if self.nu.any() else "nu=0"
         table = self.table(reduction).to_string(
             max_rows=12, float_format="{:.3g}".format, index_names=False
         )
-        return f"  noise prior: {noise}\n\n{table}"
+        if not reduction.has_sigma:
+            return f"\n{table}"
+        nu, lam = (
+            f"{values[0]:.4g}{' and others by size' if np.ptp(values) else ''}"
+            for values in (self.nu, self.lam)
+        )
+        return f"  noise prior: {f'nu={nu}, lam={lam}' if self.nu.any() else 'nu=0'}\n\n{table}"
 
 
 def mix(matrix: Floats, columns: Ints, mixing: Floats) -> Floats:

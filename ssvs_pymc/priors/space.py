@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logsumexp
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.priors.counting import Block, Exchangeable, grouped, multiply
+from ssvs_pymc.priors.counting import Exchangeable, TermGroup, grouped, multiply
 from ssvs_pymc.priors.heredity import Lineage, Rule, connected
 from ssvs_pymc.terms import Terms
 
@@ -210,9 +210,9 @@ class ModelSpace:
         return self.combines_freely and bool((self._log_free_size == self._log_free_size[0]).all())
 
     @cached_property
-    def _block(self) -> Block:
+    def _block(self) -> TermGroup:
         most, parents = len(self._log_free_size) - 1, self._live_parents
-        blocks: list[Block] = []
+        blocks: list[TermGroup] = []
         plain = self.free.copy()
         for tied in connected(parents, len(self.terms)):
             strong = self.heredity == "strong"

@@ -127,8 +127,10 @@ class BinaryGibbs(BlockedStep):
                 point = point or model.initial_point(0)
                 self.updates.append(SlabUpdate(block, model, point, self.options))
         for extended in dict.fromkeys(filter(None, map(RegressionBlock.extended, self.chosen))):
-            if self.collapsed and isinstance(extended.posterior, ZellnerPosterior):
-                self.updates.append(ExtendedUpdate(extended, extended.posterior, self.options))
+            if self.collapsed and isinstance(
+                posterior := extended.problem.posterior, ZellnerPosterior
+            ):
+                self.updates.append(ExtendedUpdate(extended, posterior, self.options))
         taken = {value for update in self.updates for value in update.values}
         rest = [value for own in self.chosen if (value := model.rvs_to_values[own]) not in taken]
         # Given the other arrays, each is simpler. Scalars share a sweep, to compile only once.

@@ -13,7 +13,7 @@ from ssvs_pymc.arrays import Floats
 from ssvs_pymc.chain import Draws
 from ssvs_pymc.declaration.custom import Tensor
 from ssvs_pymc.steps.companions import companions
-from ssvs_pymc.steps.slab_block import Coordinates, SlabBlock
+from ssvs_pymc.steps.slab_block import SlabBlock, SlabUnits
 from ssvs_pymc.steps.update import arguments, compiled
 
 
@@ -28,13 +28,13 @@ def _differentiable(density: Tensor, value: Tensor) -> bool:
 class Conditional:
     """Every term but the block's own prior, at a position z = (x, companions).
 
-    x holds the coefficients, in `Coordinates`. The `companions` follow it, flattened.
+    x holds the coefficients, in `SlabUnits`. The `companions` follow it, flattened.
     """
 
     def __init__(
         self,
         block: SlabBlock,
-        coordinates: Coordinates,
+        coordinates: SlabUnits,
         model: pm.Model,
         point: Draws,
         options: Any,

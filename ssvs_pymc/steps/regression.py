@@ -11,11 +11,12 @@ from pytensor.graph.traversal import ancestors
 
 from ssvs_pymc.arrays import Bools
 from ssvs_pymc.chain import DEFAULT_TUNE, Draws
-from ssvs_pymc.posterior import Posterior
+from ssvs_pymc.declaration.regression import declare
 from ssvs_pymc.priors.scales import Scales
+from ssvs_pymc.problem import Problem
+from ssvs_pymc.results.trees import STATISTICS
 from ssvs_pymc.steps.slab_block import MOST_COLUMNS, SlabBlock
 from ssvs_pymc.steps.update import Saved, Update
-from ssvs_pymc.trees import STATISTICS
 
 # pm.sample spends tens of microseconds on each draw, so a draw should be worth more than that.
 WORK_A_DRAW = 200e3
@@ -27,20 +28,26 @@ class RegressionBlock:
 
     model: pm.Model
     variables: tuple[Any, ...]
-    posterior: Posterior
+    problem: Problem
     observed: tuple[Any, ...]
 
     @classmethod
-    def attach(cls, model: pm.Model, posterior: Posterior) -> None:
-        block = cls(model, tuple(model.free_RVs), posterior, tuple(model.observed_RVs))
+    def declared(cls, problem: Problem) -> "RegressionBlock":
+        """In a new model, whose variables remember their block."""
+        model, prior = declare(problem), problem.posterior.prior
+        block = cls(model, tuple(model.free_RVs), problem, tuple(model.observed_RVs))
         for variable in model.free_RVs:
             variable.tag.ssvs_block = block
+        model.regression = problem
         # For when a user adds to the model. Under other priors gamma is swept like any Bernoulli.
-        settled: Any = getattr(posterior, "prior", None), getattr(posterior, "reduction", None)
-        independent = isinstance(settled[0], Scales) and settled[0].correlation is None
-        if independent and len(posterior.space.terms.columns) <= MOST_COLUMNS:
-            carrier = "beta_slab" if settled[0].is_point_mass else "beta"
-            SlabBlock("beta", "gamma", carrier, posterior.space, lambda _: settled).attach(model)
+        few = len(problem.design.terms.columns) <= MOST_COLUMNS
+        if few and isinstance(prior, Scales) and prior.correlation is None:
+            carrier, settled = (
+                "beta_slab" if prior.is_point_mass else "beta",
+                (prior, problem.reduction),
+            )
+            SlabBlock("beta", "gamma", carrier, problem.space, lambda _: settled).attach(model)
+        return block
 
     @classmethod
     def of(cls, variable: Any) -> "RegressionBlock | None":
@@ -79,7 +86,7 @@ class RegressionUpdate(Update):
     tune_steps = 0
 
     def __init__(self, block: RegressionBlock, model: pm.Model, collapsed: bool) -> None:
-        self.block, self.posterior, self.collapsed = block, block.posterior, collapsed
+        self.block, self.posterior, self.collapsed = block, block.problem.posterior, collapsed
         self.values = [model.rvs_to_values[variable] for variable in block.variables]
         terms = len(self.posterior.space.terms)
         self.statistics = {"inclusion_probability": (terms,), "log_posterior": ()}

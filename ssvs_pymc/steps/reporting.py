@@ -16,7 +16,7 @@ import xarray as xr
 from pymc.backends.arviz import DataTreeConverter
 from pymc.sampling import mcmc
 
-from ssvs_pymc.trees import TERM_ORDER, order_digest, statistic_named
+from ssvs_pymc.results.trees import TERM_ORDER, order_digest, statistic_named
 
 # For each model with a BinaryGibbs step, `Update.indicators`.
 _INDICATORS: WeakKeyDictionary[pm.Model, dict[str, str]] = WeakKeyDictionary()

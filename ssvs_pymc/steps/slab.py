@@ -16,7 +16,7 @@ from ssvs_pymc.messages import SamplingWarning, warn
 from ssvs_pymc.steps.conditional import Conditional
 from ssvs_pymc.steps.hold import EARLY_STEPS, Hold
 from ssvs_pymc.steps.ridge import Probe, ridge
-from ssvs_pymc.steps.slab_block import Coordinates, SlabBlock
+from ssvs_pymc.steps.slab_block import SlabBlock, SlabUnits
 from ssvs_pymc.steps.update import Saved, Update, arguments, compiled, inclusion_statistic
 from ssvs_pymc.surrogate import Evaluate, Expansion, Mover, Surrogate
 
@@ -41,7 +41,7 @@ class SlabUpdate(Update):
         prior, reduction = block.settle(model)
         self.block, self.space, self.first_column = block, block.space, reduction.first_column
         self.point_mass, self.spare_sd = prior.is_point_mass, reduction.typical_coefficients
-        self.coordinates = Coordinates(prior, reduction)
+        self.coordinates = SlabUnits(prior, reduction)
         self.slab_only = self.point_mass and not len(reduction.flat_columns)
         self.values = [model.rvs_to_values[model[name]] for name in (block.gamma, block.carrier)]
         self.indicators = {inclusion_statistic(block.gamma): block.gamma}

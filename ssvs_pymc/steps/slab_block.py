@@ -59,7 +59,7 @@ class SlabBlock:
         return inclusion, carrier.op.dist_params(carrier)[1] if self.scaled else None
 
 
-class Coordinates:
+class SlabUnits:
     """The coefficients on like scales: in units of their slabs, then those with flat priors."""
 
     def __init__(self, prior: Scales, reduction: Reduction) -> None:

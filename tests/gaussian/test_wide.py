@@ -10,10 +10,11 @@ import shared_data
 from scipy import sparse
 
 import ssvs_pymc as ssvs
-from ssvs_pymc import limits, monte_carlo, regression
+from ssvs_pymc import limits, monte_carlo
 from ssvs_pymc.gaussian import base, focus, pilot
 from ssvs_pymc.gaussian.focus import FocusedChain
 from ssvs_pymc.kernels import tableau
+from ssvs_pymc.results import fitting
 
 WEIGHTS = np.linspace(1, 2, 40)
 MODELS = "average", "median"
@@ -87,7 +88,7 @@ def enumerated(request):
 def test_lazy_columns_and_sparse_draws_give_the_exact_answer(monkeypatch, enumerated, form):
     X, y, true, options, exact, predicted = enumerated
     monkeypatch.setattr(limits, "MOST_DENSE_COLUMNS", 100)
-    monkeypatch.setattr(regression, "MOST_STORED_CELLS", 100)
+    monkeypatch.setattr(fitting, "MOST_STORED_CELLS", 100)
     with pytest.warns(ssvs.DataWarning, match="x7"):
         reg = ssvs.Regression.from_arrays(form(X), y, **options)
     assert reg.posterior.reduction.is_lazy

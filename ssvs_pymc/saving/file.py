@@ -6,7 +6,7 @@ The file holds numbers and JSON, and nothing that is read from it is ever run.
 import json
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,15 +14,12 @@ import xarray as xr
 from scipy import sparse
 
 from ssvs_pymc.design import Rows
-from ssvs_pymc.fit import Fit
-from ssvs_pymc.gaussian import GaussianPosterior
-from ssvs_pymc.gaussian.exact import Exact
 from ssvs_pymc.messages import DataWarning, listed, warn
-from ssvs_pymc.nuts import ShrinkageFit
-from ssvs_pymc.priors.settled import Layout, Settled
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
-from ssvs_pymc.regression import Regression
+from ssvs_pymc.problem import Problem
+from ssvs_pymc.results.result import Result
+from ssvs_pymc.results.trees import VERSION
 from ssvs_pymc.saving import netcdf
 from ssvs_pymc.saving.fields import record_name, revived, saved_values
 from ssvs_pymc.saving.records import (
@@ -31,7 +28,6 @@ from ssvs_pymc.saving.records import (
     space_from_json,
     space_to_json,
 )
-from ssvs_pymc.trees import VERSION
 from ssvs_pymc.workers import core_count
 
 # A file has the oldest format that can hold it.
@@ -84,71 +80,63 @@ def _rows(arrays: dict[str, Any], columns: int) -> Rows:
     return revived("Rows", absent | arrays, index=pd.RangeIndex(count))
 
 
-def _own_group(
-    space: ModelSpace, regression: Regression | None, exact: Exact | None = None
-) -> xr.Dataset:
-    """All that `fit.idata` lacks."""
+def _own_group(result: Result) -> xr.Dataset:
+    """All that `idata` lacks."""
+    problem, exact = result.problem, result.exact
     variables: dict[str, xr.Variable] = {}
-    attrs = space_to_json(space)
-    if regression is not None:
-        settled, model_prior = regression.posterior.prior, regression.model_prior
+    attrs = space_to_json(result.space)
+    if problem is not None:
+        settled, model_prior = problem.posterior.prior, problem.model_prior
         settings = {
-            "likelihood": regression.likelihood,
-            "heredity": regression.heredity,
-            "prior": repr(regression.prior),
+            "likelihood": problem.likelihood,
+            "heredity": problem.heredity,
+            "prior": repr(problem.prior),
             "prior_kind": record_name(settled),
             "model_prior": saved_values(model_prior),
             "model_prior_kind": record_name(model_prior),
         }
         attrs |= {
-            "design": design_to_json(regression.design),
+            "design": design_to_json(problem.design),
             "settings": json.dumps(settings, default=_plain_number),
         }
         variables |= _variables("prior", saved_values(settled))
-        if regression.design.has_rows:
-            variables |= _variables("rows", _row_arrays(regression.design.rows))
+        if problem.design.has_rows:
+            variables |= _variables("rows", _row_arrays(problem.design.rows))
         else:
-            variables |= _variables("scatter", saved_values(regression.design.scatter))
+            variables |= _variables("scatter", saved_values(problem.design.scatter))
     if exact is not None:
         variables |= _variables("exact", saved_values(exact))
+    if not result.has_models:
+        attrs["kind"] = "shrinkage"
     return xr.Dataset(variables, attrs=attrs)
 
 
-def save(fit: Fit | ShrinkageFit, path: str | os.PathLike[str]) -> None:
-    if isinstance(fit, Fit):
-        own, number = _own_group(fit.space, fit.regression, fit.exact), FIT_FORMAT
-    else:
-        own, number = _own_group(fit.regression.posterior.space, fit.regression), SHRINKAGE_FORMAT
-        own.attrs["kind"] = "shrinkage"
-    tree = fit.idata.copy()
-    tree[GROUP] = xr.DataTree(own)
+def write_result(result: Result, path: str | os.PathLike[str]) -> None:
+    tree, number = result.idata.copy(), FIT_FORMAT if result.has_models else SHRINKAGE_FORMAT
+    tree[GROUP] = xr.DataTree(_own_group(result))
     tree.attrs = tree.attrs | {"ssvs_pymc_format": number, "ssvs_pymc_version": VERSION}
     netcdf.write(tree, path)
 
 
-def _regression(
-    saved: xr.DataTree, space: ModelSpace, context: Mapping[str, Any] | None
-) -> Regression:
+def _problem(saved: xr.DataTree, space: ModelSpace, context: Any, kind: type[Problem]) -> Problem:
     settings = json.loads(saved.attrs["settings"])
     rows, scatter = _arrays("rows", saved), _arrays("scatter", saved)
     data = revived("Scatter", scatter) if scatter else _rows(rows, len(space.terms.columns))
     settled = revived(settings["prior_kind"], _arrays("prior", saved))
-    regression = Regression._restore(
+    return kind.restored(
         design_from_json(saved.attrs["design"], data, context),
         space,
         settled,
         likelihood=settings["likelihood"],
         heredity=settings["heredity"],
+        prior=settings["prior"],
         model_prior=revived(settings["model_prior_kind"], settings["model_prior"]),
     )
-    layout = Layout.of(regression.posterior.reduction)
-    regression.prior = Settled(settled, layout, settings["prior"])
-    return regression
 
 
-def _warn_if_overlap_was_barred(regression: Regression) -> None:
-    reduction = regression.posterior.reduction
-    if not isinstance(regression.posterior.prior, ZellnerSlab) or reduction.is_wide:
+def _warn_if_overlap_was_barred(problem: Problem) -> None:
+    reduction = problem.reduction
+    if not isinstance(problem.posterior.prior, ZellnerSlab) or reduction.is_wide:
         return
     if len(terms := np.unique(reduction.term_of_column[reduction.overlapping])):
         warn(
@@ -160,34 +148,29 @@ def _warn_if_overlap_was_barred(regression: Regression) -> None:
         )
 
 
-def _fit(tree: xr.DataTree, context: Mapping[str, Any] | None) -> Fit | ShrinkageFit:
+class Kinds(NamedTuple):
+    """The classes that a file is read into."""
+
+    problem: type[Problem]
+    with_models: type[Result]
+    without_models: type[Result]
+
+
+def _result(tree: xr.DataTree, context: Any, kinds: Kinds) -> Result:
     saved = tree.children[GROUP]
     space, idata = space_from_json(saved.attrs), tree.drop_nodes(GROUP)
     if "settings" not in saved.attrs:
-        return Fit(idata, space)
-    regression, results = _regression(saved, space, context), _arrays("exact", saved)
+        return kinds.with_models(idata, space)
+    problem, exact = _problem(saved, space, context, kinds.problem), None
     if tree.attrs.get("ssvs_pymc_version") == "0.1.0":
-        _warn_if_overlap_was_barred(regression)
-    if saved.attrs.get("kind") == "shrinkage":
-        return ShrinkageFit(idata, regression)
-    if results and isinstance(regression.posterior, GaussianPosterior):
-        return Fit(
-            idata, space, regression, Exact(regression.posterior, core_count(None), **results)
-        )
-    return Fit(idata, space, regression)
+        _warn_if_overlap_was_barred(problem)
+    if sums := _arrays("exact", saved):
+        exact = revived("Exact", sums, posterior=problem.posterior, cores=core_count(None))
+    kind = kinds.without_models if saved.attrs.get("kind") == "shrinkage" else kinds.with_models
+    return kind(idata, space, problem, exact)
 
 
-def load(
-    path: str | os.PathLike[str], context: Mapping[str, Any] | None = None
-) -> Fit | ShrinkageFit:
-    """Open a file written by `Fit.save` or `ShrinkageFit.save`, as the same kind of fit.
-
-    Parameters
-    ----------
-    path : the file. It is checked for damage, read whole and closed.
-    context : the user's own functions that the formula calls, by name. Only prediction needs them,
-        and NumPy's and formulaic's need not be given.
-    """
+def read_result(path: str | os.PathLike[str], context: Any, kinds: Kinds) -> Any:
     tree = netcdf.read(path)
     found = tree.attrs.get("ssvs_pymc_format")
     if found is None:
@@ -198,6 +181,6 @@ def load(
             f"{SHRINKAGE_FORMAT}. Upgrade ssvs_pymc."
         )
     try:
-        return _fit(tree, context)
+        return _result(tree, context, kinds)
     except (KeyError, IndexError, TypeError) as error:
         raise ValueError(f"The fit in {str(path)!r} is damaged: {error!r}.") from error

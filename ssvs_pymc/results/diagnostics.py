@@ -4,8 +4,6 @@ ArviZ gives a constant indicator an R-hat of NaN, and passes chains that are stu
 values. Here the first is healthy and the second is flagged.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -13,9 +11,7 @@ from numpy.typing import NDArray
 from ssvs_pymc import monte_carlo
 from ssvs_pymc.arrays import Bools, Ints
 from ssvs_pymc.messages import SamplingWarning, listed, warn
-
-if TYPE_CHECKING:
-    from ssvs_pymc.fit import Fit
+from ssvs_pymc.results.result import Result
 
 MOST_SPREAD = 0.1
 MOST_MCSE = 0.03
@@ -35,35 +31,37 @@ def _mixing(draws: NDArray) -> pd.DataFrame:
     return pd.DataFrame(table, columns=["switches", "ess", "r_hat"]).astype({"switches": int})
 
 
-def _indicator_mixing(fit: "Fit", terms: Ints) -> pd.DataFrame:
+def _indicator_mixing(result: Result, terms: Ints) -> pd.DataFrame:
     """Without reading the draws of terms that were never in, which may be most of very many."""
-    seen = np.flatnonzero(np.isin(terms, fit.space.terms.term_of_column[fit.stored.used_columns]))
-    table = _mixing(fit.stored.gamma(terms[seen])).set_axis(seen).reindex(range(len(terms)))
+    seen = np.flatnonzero(
+        np.isin(terms, result.space.terms.term_of_column[result.stored.used_columns])
+    )
+    table = _mixing(result.stored.gamma(terms[seen])).set_axis(seen).reindex(range(len(terms)))
     return table.fillna({"switches": 0, "r_hat": 1.0}).astype({"switches": int})
 
 
-def _stuck(fit: "Fit", still: Bools) -> Bools:
+def _stuck(result: Result, still: Bools) -> Bools:
     """Terms that never switched, though the evidence of a chain's last model says they should."""
     stuck, terms = np.zeros_like(still), np.flatnonzero(still)
-    if fit.regression is None or not len(terms):
+    if result.problem is None or not len(terms):
         return stuck
     posterior, last = (
-        fit.regression.posterior,
-        fit.models.draws.models[fit.models.draws.index[0, -1:]].dense()[0],
+        result.problem.posterior,
+        result.models.draws.models[result.models.draws.index[0, -1:]].dense()[0],
     )
     terms = terms[: int(STUCK_CHECK_WORK / posterior.evidence_cost(last.sum()))]
     models = np.vstack([last, last ^ (terms[:, None] == np.arange(len(last)))])
-    weight = fit.space.log_weight(models)
+    weight = result.space.log_weight(models)
     weight[weight > -np.inf] += posterior.log_evidence(models[weight > -np.inf])
     stuck[terms] = weight[1:] - weight[0] > np.log(STUCK_ODDS)
     return stuck
 
 
-def _indicators(fit: "Fit", terms: Bools) -> pd.DataFrame:
-    posterior, models = fit.idata["posterior"], fit.models
-    by_chain = fit.stored.pip_by_chain()[:, terms]
-    table = _indicator_mixing(fit, np.flatnonzero(terms)).set_axis(
-        list(fit.space.terms.named(terms))
+def _indicators(result: Result, terms: Bools) -> pd.DataFrame:
+    posterior, models = result.variables, result.models
+    by_chain = result.stored.pip_by_chain()[:, terms]
+    table = _indicator_mixing(result, np.flatnonzero(terms)).set_axis(
+        list(result.space.terms.named(terms))
     )
     table.insert(0, "mean", models.pip[terms])
     table.insert(1, "mcse", models.pip_mcse[terms])
@@ -74,15 +72,15 @@ def _indicators(fit: "Fit", terms: Bools) -> pd.DataFrame:
         still[terms] = table["switches"] == 0
     problems = {
         "chains disagree": (table["chain_spread"] > MOST_SPREAD) & (table["r_hat"] > MOST_R_HAT),
-        "stuck": _stuck(fit, still & fit.space.free)[terms],
+        "stuck": _stuck(result, still & result.space.free)[terms],
         "imprecise": table["mcse"] > MOST_MCSE,
     }
     return table.assign(problem=np.select(list(problems.values()), list(problems), ""))
 
 
-def _overall(fit: "Fit") -> pd.DataFrame:
-    series = {"(model size)": fit.stored.sizes}
-    if (log_posterior := fit.stored.statistic("log_posterior")) is not None:
+def _overall(result: Result) -> pd.DataFrame:
+    series = {"(model size)": result.stored.sizes}
+    if (log_posterior := result.stored.statistic("log_posterior")) is not None:
         series["(log posterior)"] = log_posterior
     draws = np.stack(list(series.values()), axis=-1).astype(float)
     table = _mixing(draws).set_axis(list(series))
@@ -97,15 +95,15 @@ def _overall(fit: "Fit") -> pd.DataFrame:
     return table.assign(problem=np.select(list(problems.values()), list(problems), ""))
 
 
-def diagnose(fit: "Fit", terms: Bools | None = None) -> pd.DataFrame:
-    terms = np.ones(len(fit.space.terms), dtype=bool) if terms is None else terms
-    table = pd.concat([_indicators(fit, terms), _overall(fit)]).rename_axis("quantity")
-    return table.assign(problem="") if fit.exact else table
+def diagnose(result: Result, terms: Bools | None = None) -> pd.DataFrame:
+    terms = np.ones(len(result.space.terms), dtype=bool) if terms is None else terms
+    table = pd.concat([_indicators(result, terms), _overall(result)]).rename_axis("quantity")
+    return table.assign(problem="") if result.exact else table
 
 
-def warn_if_unreliable(fit: "Fit") -> None:
-    collapsed = fit.idata["posterior"].attrs["method"] == "collapsed"
-    table = diagnose(fit, fit.models.pip > (0.005 if collapsed else -1))
+def warn_if_unreliable(result: Result) -> None:
+    collapsed = result.variables.attrs["method"] == "collapsed"
+    table = diagnose(result, result.models.pip > (0.005 if collapsed else -1))
     flagged = table[table["problem"] != ""].groupby("problem", sort=False).groups
     if flagged:
         found = "; ".join(f"{problem}: {listed(names)}" for problem, names in flagged.items())

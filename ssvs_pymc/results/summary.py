@@ -1,6 +1,7 @@
 """The table of coefficients."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,7 @@ from ssvs_pymc.arrays import Floats
 from ssvs_pymc.checks import require_share
 from ssvs_pymc.design.rows import spans
 from ssvs_pymc.evidence.bayes_factors import BOUNDS
-from ssvs_pymc.evidence.posterior import ModelPosterior
-from ssvs_pymc.stored import Stored
+from ssvs_pymc.results.result import Result
 
 BLOCK_CELLS = 2**19
 _NEVER_IN = {"mean": 0.0, "sd": 0.0, "lower": 0.0, "upper": 0.0, "ess": np.nan, "r_hat": 1.0}
@@ -31,18 +31,34 @@ def moments(draws: Floats, ci_prob: float) -> dict[str, Floats]:
     return {"mean": mean, "sd": sd, "lower": lower, "upper": upper}
 
 
-def coefficient_table(models: ModelPosterior, stored: Stored, ci_prob: float) -> pd.DataFrame:
-    terms = models.space.terms
+def _inclusion(result: Result) -> dict[str, Floats]:
+    if result.has_models:
+        return {"pip": result.models.pip, "pip_mcse": result.models.pip_mcse}
+    if "gamma" not in result.variables:
+        return {}
+    above = (result.variables["gamma"].to_numpy() > 0.5).astype(np.int8)
+    return {"pip": above.mean(axis=(0, 1)), "pip_mcse": monte_carlo.mcse(above)}
+
+
+def inclusion_column(result: Result, name: str) -> pd.Series:
+    if not (columns := _inclusion(result)):
+        raise AttributeError(
+            f"The {result.method} prior has no gamma, so no inclusion probabilities. "
+            "summary() has the coefficients, and Regression.sample() selects terms."
+        )
+    terms = pd.Index(result.space.terms.names, name="term")
+    return pd.Series(columns[name], terms, name=name, copy=True)
+
+
+def coefficient_table(result: Result, ci_prob: float) -> pd.DataFrame:
+    terms, stored = result.space.terms, result.stored
     tails(ci_prob)
-    factors = models.quick_bayes_factors()
-    by_term = {
-        "term": np.array(terms.names, dtype=object),
-        "pip": models.pip,
-        "pip_mcse": models.pip_mcse,
-        "log_bf": factors["log_bf"].to_numpy(),
-    }
-    if factors["kind"].isin(BOUNDS).any():
-        by_term["log_bf_kind"] = factors["kind"].to_numpy()
+    by_term: dict[str, Any] = {"term": np.array(terms.names, dtype=object)} | _inclusion(result)
+    if result.has_models:
+        factors = result.models.quick_bayes_factors()
+        by_term["log_bf"] = factors["log_bf"].to_numpy()
+        if factors["kind"].isin(BOUNDS).any():
+            by_term["log_bf_kind"] = factors["kind"].to_numpy()
     table = {name: values[terms.term_of_column] for name, values in by_term.items()}
     if stored.has_beta:
         table |= {name: np.full(len(terms.columns), value) for name, value in _NEVER_IN.items()}

@@ -13,7 +13,7 @@ from arviz_base import rcParams
 from numpy.typing import NDArray
 
 from ssvs_pymc.messages import listed
-from ssvs_pymc.trees import TERM_ORDER, order_digest, statistic_named
+from ssvs_pymc.results.trees import TERM_ORDER, order_digest, statistic_named
 
 _SAMPLE_DIMS = ["chain", "draw"]
 

@@ -9,8 +9,8 @@ from ssvs_pymc.chain import Draws
 from ssvs_pymc.gaussian.base import GaussianPosterior
 from ssvs_pymc.gaussian.focus import Visits
 from ssvs_pymc.monte_carlo import mcse
-from ssvs_pymc.stored import SPARSE_GROUP, sparse_draws
-from ssvs_pymc.trees import to_tree
+from ssvs_pymc.results.stored import SPARSE_GROUP, sparse_draws
+from ssvs_pymc.results.trees import to_tree
 
 LEAST_KEPT_PIP = 0.001
 MOST_KEPT_TERMS = 1000

@@ -3,58 +3,26 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.sparse import issparse, vstack
+from scipy.sparse import issparse
 from scipy.special import logsumexp
 
 from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.arrays import Floats, Ints
 from ssvs_pymc.chain import Draws
 from ssvs_pymc.design import Rows
 from ssvs_pymc.design.rows import spans
-from ssvs_pymc.gaussian import GaussianPosterior
-from ssvs_pymc.gaussian.compact import sparse_beta
 from ssvs_pymc.likelihoods import Likelihood
 from ssvs_pymc.messages import unknown_name, warn
-from ssvs_pymc.posterior import Posterior
-from ssvs_pymc.summary import tails
+from ssvs_pymc.results.summary import tails
 
 BLOCK_CELLS = 2**19  # of rows by draws
 MOST_LEFT_OUT = 5 * 10**7  # observations that a table of frequencies may stand for in LOO
 KINDS = ("observation", "mean")
-
-
-def draws_of_one_model(
-    posterior: Posterior, gamma: Bools, shape: tuple[int, ...], seed: int
-) -> tuple[Any, Draws]:
-    """A `Predictor`'s draws given one model, which the model prior need not allow."""
-    space = posterior.space
-    anything = replace(
-        space,
-        heredity=None,
-        forced_in=space.always,
-        forced_out=~(space.counted | space.always),
-        log_size=np.zeros_like(space.log_size),
-    )
-    rng, only = np.random.default_rng(seed), anything.restrict(gamma, ~gamma)
-    if isinstance(posterior, GaussianPosterior) and posterior.can_be_compact:
-        chain = posterior.chain(rng, space=only, compact=True)
-        finish = partial(sparse_beta, posterior, rng=rng)
-    else:
-        chain, finish = posterior.chain(rng, space=only), partial(dict)
-    for _ in chain.tune(100):
-        pass
-    parts = [finish(chain.advance(count)) for count in chain.batches(shape[0] * shape[1])]
-    beta = (vstack if issparse(parts[0]["beta"]) else np.vstack)([part["beta"] for part in parts])
-    scalars = [name for name, values in parts[0].items() if values.ndim == 1]
-    return beta, {
-        name: np.concatenate([own[name] for own in parts]).reshape(shape) for name in scalars
-    }
 
 
 def _part(rows: Rows, span: slice) -> Rows:

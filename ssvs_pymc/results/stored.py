@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.evidence.model_sets import Draws, Models
+from ssvs_pymc.evidence.model_sets import ModelDraws, Models
 from ssvs_pymc.priors.space import ModelSpace
 
 SPARSE_GROUP = "all_terms"
@@ -20,7 +20,7 @@ class Stored:
 
     def __init__(self, idata: xr.DataTree, space: ModelSpace) -> None:
         self.idata, self.space = idata, space
-        self.shape = idata["posterior"]["gamma"].shape[:2]
+        self.shape = idata["posterior"].sizes["chain"], idata["posterior"].sizes["draw"]
         self.has_beta = "beta" in idata["posterior"]
 
     @staticmethod
@@ -115,7 +115,7 @@ class SparseStored(Stored):
     def for_models(self) -> dict[str, Any]:
         models, index = self._models.distinct()
         estimates = self.pip_by_chain().mean(axis=0), self._array("pip_mcse")
-        return {"gamma": Draws(models, index.reshape(self.shape)), "estimates": estimates}
+        return {"gamma": ModelDraws(models, index.reshape(self.shape)), "estimates": estimates}
 
 
 def sparse_draws(members: NDArray, values: NDArray, width: int) -> csr_array:

@@ -1,0 +1,134 @@
+"""A model's whole description: the design with its likelihood, the priors, and the models."""
+
+import copy
+from collections.abc import Iterable
+from typing import Any, Self
+
+import pandas as pd
+
+from ssvs_pymc.arrays import Bools
+from ssvs_pymc.design.design import Design
+from ssvs_pymc.design.outcome import check_counting_weights
+from ssvs_pymc.gaussian import gaussian_posterior
+from ssvs_pymc.gaussian.base import GaussianPosterior
+from ssvs_pymc.glm.posterior import GlmPosterior, suited
+from ssvs_pymc.glm.reduction import LinkReduction
+from ssvs_pymc.likelihoods import likelihood_named
+from ssvs_pymc.priors.models import ModelPrior, default_model_prior
+from ssvs_pymc.priors.normal import CoefficientPrior, GeorgeMcCulloch
+from ssvs_pymc.priors.scales import Scales
+from ssvs_pymc.priors.settled import Layout, Settled
+from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.priors.zellner import ZellnerSlab
+from ssvs_pymc.reduction import Reduction
+
+
+def _require_prior(name: str, value: Any, kind: type, example: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a prior such as ssvs.{example}, not {value!r}.")
+
+
+def _reduce(design: Design, likelihood: str, always: Bools, never: Bools) -> Reduction:
+    if likelihood == "gaussian":
+        return Reduction(design.scatter, design.terms, always, never)
+    return LinkReduction(design.rows, design.terms, always, never, likelihood_named(likelihood))
+
+
+def _posterior(
+    reduction: Reduction, space: ModelSpace, settled: Any
+) -> GaussianPosterior | GlmPosterior:
+    if isinstance(reduction, LinkReduction):
+        return GlmPosterior(reduction, space, settled)
+    return gaussian_posterior(reduction, space, settled)
+
+
+class Problem:
+    """Everything below `Regression` takes one of these.
+
+    Attributes
+    ----------
+    prior, model_prior, heredity : as the user gave them.
+    posterior : holds the prior's settled values.
+    """
+
+    @classmethod
+    def of(cls, design: Design, *settings: Any) -> Self:
+        """With the settings of `_set_up`, whatever the arguments of a subclass's constructor."""
+        problem = cls.__new__(cls)
+        problem._set_up(design, *settings)
+        return problem
+
+    def _set_up(
+        self,
+        design: Design,
+        likelihood: str,
+        prior: CoefficientPrior | None,
+        model_prior: ModelPrior | None,
+        always: str | Iterable[str] | None,
+        heredity: str | None,
+    ) -> None:
+        self.design, self.likelihood, self.heredity = design, likelihood, heredity
+        if not likelihood_named(likelihood).weights_are_precisions:
+            check_counting_weights(design.rows)
+        always_in = design.terms.mask(() if always is None else always)
+        reduction = _reduce(design, likelihood, always_in, design.constant)
+        reduction.warn_of_doubts()
+        if model_prior is None:
+            selectable = int((~(always_in | reduction.never)).sum())
+            model_prior = default_model_prior(selectable, reduction.is_wide)
+        space = self._lay_out(model_prior, always_in, reduction.never)
+        self._settle(reduction, space, GeorgeMcCulloch() if prior is None else prior)
+
+    @classmethod
+    def restored(
+        cls, design: Design, space: ModelSpace, values: Scales | ZellnerSlab, **given: Any
+    ) -> Self:
+        """From saved parts. The prior is not settled again, since a default may have changed."""
+        problem = cls.__new__(cls)
+        vars(problem).update(given, design=design)
+        never = ~(space.counted | space.always)
+        reduction = _reduce(design, problem.likelihood, space.always, never)
+        problem.prior = Settled(values, Layout.of(reduction), given["prior"])
+        problem.posterior = _posterior(reduction, space, values)
+        return problem
+
+    def _lay_out(self, model_prior: ModelPrior, always: Bools, never: Bools) -> ModelSpace:
+        _require_prior("model_prior", model_prior, ModelPrior, "BetaBinomial(1, 1)")
+        self.model_prior = model_prior
+        return model_prior.space(self.design.terms, always, never, self.heredity)
+
+    def _settle(self, reduction: Reduction, space: ModelSpace, prior: CoefficientPrior) -> None:
+        _require_prior("prior", prior, CoefficientPrior, "GeorgeMcCulloch()")
+        self.prior = prior
+        if isinstance(reduction, LinkReduction):
+            prior = suited(prior, reduction)
+        self.posterior = _posterior(reduction, space, prior.resolve(reduction, space))
+
+    def with_priors(
+        self, prior: CoefficientPrior | None = None, model_prior: ModelPrior | None = None
+    ) -> Self:
+        """The same regression under other priors, without another pass over the rows."""
+        # Without a new model prior the space stays: a loaded one need not follow from its fields.
+        other, space = copy.copy(self), self.space
+        if model_prior is not None:
+            space = other._lay_out(model_prior, space.always, self.reduction.never)
+        other._settle(self.reduction, space, prior or self.prior)
+        return other
+
+    @property
+    def space(self) -> ModelSpace:
+        return self.posterior.space
+
+    @property
+    def reduction(self) -> Reduction:
+        return self.posterior.reduction
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The names of the terms, in the order of `gamma`."""
+        return self.design.terms.names
+
+    @property
+    def prior_scales(self) -> pd.DataFrame:
+        """The sds of spike (`tau`) and `slab` for each coefficient, in its own units."""
+        return self.posterior.prior.table(self.reduction)

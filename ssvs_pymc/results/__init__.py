@@ -1,0 +1,1 @@
+"""A `Result`, how one is made, and what is read off it."""
