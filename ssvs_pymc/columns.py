@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ssvs_pymc.arrays import Floats, Ints
-from ssvs_pymc.design.rows import Matrix, Unchanged, dense, spans
+from ssvs_pymc.arrays import Floats, Ints, spans
+from ssvs_pymc.data.rows import Matrix, Unchanged, dense
 from ssvs_pymc.limits import require_memory
 
 BLOCK_CELLS = 2**21

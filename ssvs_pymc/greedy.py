@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.arrays import Floats, Ints, spans
 from ssvs_pymc.columns import Columns
-from ssvs_pymc.design.rows import spans
 
 PATIENCE = 10  # steps without improvement
 SMALLEST_SHARE = 1e-14  # of a column's or the response's squares, below which there is rounding

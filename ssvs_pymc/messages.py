@@ -5,6 +5,10 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
+import pandas as pd
+
+from ssvs_pymc.arrays import Bools
+
 
 class DataWarning(UserWarning):
     """The data can be fitted, but something in them changes how to read the result."""
@@ -32,3 +36,20 @@ def unknown_name(kind: str, name: object, known: Sequence[str]) -> ValueError:
     close = [by_folded[match] for match in get_close_matches(str(name).casefold(), by_folded)]
     hint = f"Did you mean {listed(close)}?" if close else f"Choose from {listed(known, 12)}."
     return ValueError(f"There is no {kind} named {name!r}. {hint}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_row(rows: Bools, index: pd.Index) -> str:
+    return f"row {index[[int(rows.argmax())]].tolist()[0]!r}"
+
+
+def some_rows(count: int, first: str) -> str:
+    return first if count == 1 else f"{count:,} rows (the first is {first})"
+
+
+def located(rows: Bools, index: pd.Index) -> str:
+    """Say how many rows are marked, and which is the first."""
+    return some_rows(int(rows.sum()), first_row(rows, index))

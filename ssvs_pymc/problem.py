@@ -8,12 +8,12 @@ import pandas as pd
 
 from ssvs_pymc.arrays import Bools
 from ssvs_pymc.design.design import Design
-from ssvs_pymc.design.outcome import check_counting_weights
+from ssvs_pymc.design.weights import check_counting_weights
 from ssvs_pymc.gaussian import gaussian_posterior
 from ssvs_pymc.gaussian.base import GaussianPosterior
 from ssvs_pymc.glm.posterior import GlmPosterior, suited
 from ssvs_pymc.glm.reduction import LinkReduction
-from ssvs_pymc.likelihoods import likelihood_named
+from ssvs_pymc.likelihoods.base import GlmLikelihood
 from ssvs_pymc.priors.models import ModelPrior, default_model_prior
 from ssvs_pymc.priors.normal import CoefficientPrior, GeorgeMcCulloch
 from ssvs_pymc.priors.scales import Scales
@@ -28,10 +28,10 @@ def _require_prior(name: str, value: Any, kind: type, example: str) -> None:
         raise TypeError(f"{name} must be a prior such as ssvs.{example}, not {value!r}.")
 
 
-def _reduce(design: Design, likelihood: str, always: Bools, never: Bools) -> Reduction:
-    if likelihood == "gaussian":
-        return Reduction(design.scatter, design.terms, always, never)
-    return LinkReduction(design.rows, design.terms, always, never, likelihood_named(likelihood))
+def _reduce(design: Design, always: Bools, never: Bools) -> Reduction:
+    if isinstance(design.likelihood, GlmLikelihood):
+        return LinkReduction(design.rows, design.terms, always, never, design.likelihood)
+    return Reduction(design.scatter, design.terms, always, never)
 
 
 def _posterior(
@@ -61,17 +61,16 @@ class Problem:
     def _set_up(
         self,
         design: Design,
-        likelihood: str,
         prior: CoefficientPrior | None,
         model_prior: ModelPrior | None,
         always: str | Iterable[str] | None,
         heredity: str | None,
     ) -> None:
-        self.design, self.likelihood, self.heredity = design, likelihood, heredity
-        if not likelihood_named(likelihood).weights_are_precisions:
-            check_counting_weights(design.rows)
+        self.design, self.heredity = design, heredity
+        if not design.likelihood.has_sigma:
+            check_counting_weights(design.rows, design.likelihood)
         always_in = design.terms.mask(() if always is None else always)
-        reduction = _reduce(design, likelihood, always_in, design.constant)
+        reduction = _reduce(design, always_in, design.constant)
         reduction.warn_of_doubts()
         if model_prior is None:
             selectable = int((~(always_in | reduction.never)).sum())
@@ -87,7 +86,7 @@ class Problem:
         problem = cls.__new__(cls)
         vars(problem).update(given, design=design)
         never = ~(space.counted | space.always)
-        reduction = _reduce(design, problem.likelihood, space.always, never)
+        reduction = _reduce(design, space.always, never)
         problem.prior = Settled(values, Layout.of(reduction), given["prior"])
         problem.posterior = _posterior(reduction, space, values)
         return problem
@@ -114,6 +113,16 @@ class Problem:
             space = other._lay_out(model_prior, space.always, self.reduction.never)
         other._settle(self.reduction, space, prior or self.prior)
         return other
+
+    @property
+    def likelihood(self) -> str:
+        """Its name."""
+        return self.design.likelihood.name
+
+    @property
+    def has_closed_form(self) -> bool:
+        """Whether a model's evidence has one."""
+        return isinstance(self.posterior, GaussianPosterior)
 
     @property
     def space(self) -> ModelSpace:

@@ -86,6 +86,7 @@ class Reduction:
     """
 
     has_sigma = True
+    likelihood: object = None  # a subclass's; here the noise is normal
 
     def __init__(self, scatter: Scatter, terms: Terms, always: Bools, constant: Bools) -> None:
         self.scatter, self.terms = scatter, terms
@@ -107,7 +108,8 @@ class Reduction:
         self.term_of_column: Ints = terms.term_of_column[self.columns]
         self.data: Columns = rest.take(self.columns, axis=1)
         self.response: Floats = rest[:, -1].copy()
-        self._require_noise(always)
+        if self.has_sigma:  # without one, equal counts or equal rates are data like any other
+            self._require_noise(always)
         self._check_units()
 
     def _require_noise(self, always: Bools) -> None:

@@ -75,9 +75,9 @@ class Regression(Problem):
                 "Regression takes the formula first, and then a table, not text or a path."
             )
         given = {"weights": weights, "offset": offset, "trials": trials, "missing": missing}
-        given["response_kind"] = likelihood_named(likelihood).response_kind
+        given["likelihood"] = likelihood_named(likelihood)
         design = designs.from_formula(formula, data, **given, context=capture_context(1))
-        self._set_up(design, likelihood, prior, model_prior, always, heredity)
+        self._set_up(design, prior, model_prior, always, heredity)
 
     @classmethod
     def from_arrays(
@@ -102,9 +102,9 @@ class Regression(Problem):
         columns that enter and leave together. The other arguments are those of `Regression`.
         """
         given = {"weights": weights, "offset": offset, "trials": trials, "missing": missing}
-        given["response_kind"] = likelihood_named(likelihood).response_kind
+        given["likelihood"] = likelihood_named(likelihood)
         design = designs.from_arrays(X, y, groups=groups, **given)
-        return cls.of(design, likelihood, prior, model_prior, always, heredity)
+        return cls.of(design, prior, model_prior, always, heredity)
 
     @cached_property
     def model(self) -> pm.Model:

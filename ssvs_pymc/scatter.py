@@ -4,20 +4,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import batched
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.columns import Columns, LazyColumns, without
-from ssvs_pymc.design.rows import Unchanged
+from ssvs_pymc.data.rows import Rows, Unchanged
 from ssvs_pymc.limits import is_huge
 from ssvs_pymc.triangle import triangle_of
 from ssvs_pymc.workers import blas_threads, threads
-
-if TYPE_CHECKING:
-    from ssvs_pymc.design import Rows
 
 BLOCK_CELLS = 2**19
 SPARSE_SHARE = 0.08  # of cells that are stored, above which dense blocks multiply sooner
@@ -40,17 +37,17 @@ class Scatter:
     factor: Columns
 
 
-def _response(rows: "Rows", part: slice) -> Floats:
+def _response(rows: Rows, part: slice) -> Floats:
     assert rows.y is not None
     return rows.y[part] if rows.offset is None else rows.y[part] - rows.offset[part]
 
 
-def _block(rows: "Rows", part: slice) -> Floats:
+def _block(rows: Rows, part: slice) -> Floats:
     X = rows.X[part]
     return np.column_stack([X.toarray() if sparse.issparse(X) else X, _response(rows, part)])
 
 
-def _uncompressed(rows: "Rows") -> Scatter:
+def _uncompressed(rows: Rows) -> Scatter:
     """The centred rows are their own factor, where a triangle would be no smaller or too large."""
     count, width = rows.X.shape
     weights = np.ones(count) if rows.weights is None else rows.weights
@@ -69,7 +66,7 @@ def _uncompressed(rows: "Rows") -> Scatter:
     return Scatter(count, total, float(np.log(weights).sum()), mean, factor)
 
 
-def scatter(rows: "Rows") -> Scatter:
+def scatter(rows: Rows) -> Scatter:
     """Reduce the rows block by block, on as many threads as BLAS would use."""
     count, width = rows.X.shape
     if count <= width + 1 or is_huge(count, width):
@@ -86,7 +83,7 @@ def scatter(rows: "Rows") -> Scatter:
         return merged(pool.map(partial(block_scatter, rows), parts))
 
 
-def block_scatter(rows: "Rows", part: slice = slice(None)) -> Scatter:
+def block_scatter(rows: Rows, part: slice = slice(None)) -> Scatter:
     """The scatter of rows few enough to copy."""
     shift = _shift(rows, part)
     if _is_thin(rows):
@@ -135,11 +132,11 @@ def _centred(block: Any, shift: Floats, count: int, log_weights: float) -> Scatt
     return Scatter(count, float(triangle[0, 0] ** 2), log_weights, mean, triangle[1:, 1:].copy())
 
 
-def _is_thin(rows: "Rows") -> bool:
+def _is_thin(rows: Rows) -> bool:
     return sparse.issparse(rows.X) and rows.X.nnz < SPARSE_SHARE * np.prod(rows.X.shape)
 
 
-def _shift(rows: "Rows", part: slice) -> Floats:
+def _shift(rows: Rows, part: slice) -> Floats:
     """Roughly the part's mean. Without it, the digits of a large mean would be squared away."""
     span = range(rows.X.shape[0])[part]
     few = slice(span.start, span.stop, len(span) // _SHIFT_ROWS + 1)
@@ -147,7 +144,7 @@ def _shift(rows: "Rows", part: slice) -> Floats:
     return _centre(values, np.ones(len(values)) if rows.weights is None else rows.weights[few])
 
 
-def _dense_shifted(rows: "Rows", part: slice, shift: Floats) -> Floats:
+def _dense_shifted(rows: Rows, part: slice, shift: Floats) -> Floats:
     X = rows.X[part]
     X = X.toarray() if sparse.issparse(X) else X
     block = np.empty((len(X), X.shape[1] + 2), order="F" if X.strides[0] < X.strides[1] else "C")
@@ -156,7 +153,7 @@ def _dense_shifted(rows: "Rows", part: slice, shift: Floats) -> Floats:
     return block
 
 
-def _sparse_shifted(rows: "Rows", part: slice, shift: Floats) -> Any:
+def _sparse_shifted(rows: Rows, part: slice, shift: Floats) -> Any:
     y = _response(rows, part)[:, None] - shift[-1]
     columns = [sparse.csr_array(np.ones_like(y)), rows.X[part], sparse.csr_array(y)]
     return sparse.hstack(columns, "csr")

@@ -87,11 +87,9 @@ class SSVSRegressor(RegressorMixin, SelectorMixin, BaseEstimator):
         always, groups = self._choices(given)
         labels = getattr(self, "feature_names_in_", None)
         names = default_names(X.shape[1]) if labels is None else distinct_names(labels)
-        kind = likelihood_named(self.likelihood).response_kind
-        design = from_arrays(self._named(X), y, groups=groups, names=labels, response_kind=kind)
-        regression = Regression.of(
-            design, self.likelihood, self.prior, self.model_prior, always, "strong"
-        )
+        likelihood = likelihood_named(self.likelihood)
+        design = from_arrays(self._named(X), y, groups=groups, names=labels, likelihood=likelihood)
+        regression = Regression.of(design, self.prior, self.model_prior, always, "strong")
         self.fit_ = regression.sample(
             self.draws,
             chains=self.chains,

@@ -47,7 +47,7 @@ def log_prior_of_logs(likelihood, given, nu, lam):
 
 def coordinates_of(observed, given):
     """The inverse of `observed.parameters`."""
-    return np.log(given) - special.wrightomega(np.log(given) - observed.data.knee)
+    return np.log(given) - special.wrightomega(np.log(given) - observed.kernel_rows.tail_start)
 
 
 def one_model(regression, gamma, rng, draws=6000):
@@ -75,7 +75,7 @@ def one_model(regression, gamma, rng, draws=6000):
         given, log_jacobian = parameters(v)
         with np.errstate(all="ignore"):
             fit = log_density(
-                likelihood, rows.y, linear, given[..., None], rows.trials, rows.weights
+                likelihood, rows.y, linear, given[..., None], rows.extra.get("trials"), rows.weights
             )
             total = fit.sum(axis=1) + log_prior_of_logs(
                 likelihood, given, prior.nu[0], prior.lam[0]

@@ -9,7 +9,7 @@ import ssvs_pymc as ssvs
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.saving.fields import RECORDS
 
-LEFT_OUT = {"Design": {"data"}, "Expression": {"objects", "trusted"}, "Rows": {"index"}}
+LEFT_OUT = {"Design": {"data"}, "Expression": {"objects", "trusted"}, "Rows": {"index", "extra"}}
 
 
 LIVE = {name: kind for name, (kind, _) in RECORDS.items() if dataclasses.is_dataclass(kind)}
@@ -18,6 +18,8 @@ LIVE = {name: kind for name, (kind, _) in RECORDS.items() if dataclasses.is_data
 @pytest.mark.parametrize("name", LIVE)
 def test_every_live_field_is_saved_or_left_out_on_purpose(name):
     live = {field.name for field in dataclasses.fields(LIVE[name])}
+    if name == "Outcome":  # its likelihood stands for these two
+        live = live - {"likelihood"} | {"kind", "labels"}
     assert live == {*RECORDS[name][1], *LEFT_OUT.get(name, ())}
 
 

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import ssvs_pymc as ssvs
 from ssvs_pymc import scatter as scatters
-from ssvs_pymc.design import Rows
+from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.scatter import block_scatter, merged, scatter
 from ssvs_pymc.triangle import triangle_of
 
@@ -56,7 +56,7 @@ CERTIFIED_SD = 304.854073561965
 
 
 def rows_of(X, y, weights=None, offset=None):
-    return Rows(X, y, weights, offset, None, pd.RangeIndex(len(y)))
+    return Rows(X, y, weights, offset, pd.RangeIndex(len(y)))
 
 
 def householder(X, y, weights=None):

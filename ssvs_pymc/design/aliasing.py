@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Ints
-from ssvs_pymc.design.rows import BLOCK_CELLS, Matrix, dense, spans
+from ssvs_pymc.arrays import Bools, Ints, spans
+from ssvs_pymc.data.rows import BLOCK_CELLS, Matrix, dense
 from ssvs_pymc.messages import DataWarning, listed, warn
 from ssvs_pymc.triangle import rank_raising, triangle_of
 

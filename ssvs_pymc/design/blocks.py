@@ -11,10 +11,9 @@ import pandas as pd
 
 from ssvs_pymc.arrays import Floats, Ints
 from ssvs_pymc.design.aliasing import independent, warn_of_dropped
-from ssvs_pymc.design.rows import located
 from ssvs_pymc.design.syntax import Atom, Term
 from ssvs_pymc.design.variable import Variable
-from ssvs_pymc.messages import DataWarning, listed, warn
+from ssvs_pymc.messages import DataWarning, listed, located, warn
 from ssvs_pymc.terms import Terms
 
 MAX_TERM_COLUMNS = 5_000

@@ -8,16 +8,18 @@ from typing import Any, Literal
 import numpy as np
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.data.rows import Rows, Unchanged
 from ssvs_pymc.design.digest import Digest
 from ssvs_pymc.design.formula import FormulaEncoder, fit_formula
 from ssvs_pymc.design.leakage import giveaways
 from ssvs_pymc.design.matrix import MatrixEncoder, fit_matrix
-from ssvs_pymc.design.outcome import Outcome, as_frequencies
+from ssvs_pymc.design.outcome import Outcome, Reading
 from ssvs_pymc.design.partitioned import reduce_formula, reduce_matrix
 from ssvs_pymc.design.partitions import is_dask
-from ssvs_pymc.design.rows import Rows, Unchanged, counted
 from ssvs_pymc.design.screening import constants_and_copies
-from ssvs_pymc.messages import DataWarning, listed, warn
+from ssvs_pymc.likelihoods.base import Likelihood
+from ssvs_pymc.likelihoods.gaussian import GAUSSIAN
+from ssvs_pymc.messages import DataWarning, counted, listed, warn
 from ssvs_pymc.scatter import Scatter, scatter
 from ssvs_pymc.terms import Terms
 
@@ -55,6 +57,10 @@ class Design:
             vars(self)["_unchanged"] = Unchanged(self.data.X)
 
     @property
+    def likelihood(self) -> Likelihood:
+        return self.outcome.likelihood
+
+    @property
     def has_rows(self) -> bool:
         return isinstance(self.data, Rows)
 
@@ -80,7 +86,7 @@ class Design:
     def frequencies(self) -> Floats | None:
         """How many observations each row stands for, if the weights are such counts."""
         weights = self.data.weights if isinstance(self.data, Rows) else None
-        return as_frequencies(weights, self.outcome.kind)
+        return self.likelihood.frequencies(weights)
 
     @property
     def observations(self) -> int:
@@ -98,14 +104,10 @@ class Design:
         return self.outcome.name
 
     @property
-    def labels(self) -> tuple[Any, ...] | None:
-        """(failure, success) for a binary response that is not 0 and 1."""
-        return self.outcome.labels
-
-    @property
     def success(self) -> str | None:
         """The event that is modelled, if the response is two labels and not 0 and 1."""
-        return None if self.labels is None else f"{self.response} = {self.labels[-1]!r}"
+        labels = self.likelihood.labels
+        return None if labels is None else f"{self.response} = {labels[-1]!r}"
 
     def encode(
         self,
@@ -113,10 +115,8 @@ class Design:
         *,
         response: bool = False,
         y: Any = None,
-        weights: Any = None,
-        offset: Any = None,
-        trials: Any = None,
         weighting: Weighting = "optional",
+        **given: Any,
     ) -> Rows:
         """Encode new rows as the fitted ones were. No row is ever dropped.
 
@@ -128,12 +128,11 @@ class Design:
             Whether to read the response too, from `new` or `y`.
         y : array, optional
             The response's column, before any transform in the formula.
-        weights, offset, trials : str, array or number, optional
-            By default the columns that the fit used.
         weighting : {"required", "optional", "ignored"}
-            What becomes of a weighted fit's weights. Its offset and trials are always required.
+            What becomes of a weighted fit's weights. Its other companions are required.
+        **given
+            As in `Reading`; by default the columns that the fit used.
         """
-        given = {"weights": weights, "offset": offset, "trials": trials}
         outcome = self.outcome.without_weights() if weighting == "ignored" else self.outcome
         rows = self.encoder.encode(new, outcome, given, y, response or y is not None)
         if weighting == "required" and "weights" in outcome.sources and rows.weights is None:
@@ -145,35 +144,20 @@ def from_formula(
     formula: str,
     data: Any,
     *,
-    weights: Any = None,
-    offset: Any = None,
-    trials: Any = None,
+    likelihood: Likelihood = GAUSSIAN,
     missing: str = "raise",
-    response_kind: str = "real",
     context: Mapping[str, Any] | None = None,
+    **given: Any,
 ) -> Design:
-    """Build a design from a formula and a table.
+    """From a data frame, a Dask DataFrame or a dict of columns. The intercept is always there.
 
-    Parameters
-    ----------
-    formula : str
-        Such as ``"np.log(y) ~ . - id + a:b"``. The intercept is always there.
-    data : data frame, Dask DataFrame or dict of columns
-    weights, offset, trials : str, array or number, optional
-        A column named here is left out of ``.``. Rows of zero weight or trials are dropped.
-    missing : {"raise", "drop"}
-        What to do with rows where a column in use is missing or infinite.
-    response_kind : {"real", "binary", "count"}
-    context : mapping, optional
-        The caller's functions and variables.
+    `context` holds the caller's functions and variables. `Reading` describes the other arguments;
+    a column that `given` names is left out of ``.``.
     """
-    given = {"weights": weights, "offset": offset, "trials": trials}
-    _check_options(data, missing, response_kind)
+    reading = Reading(likelihood, given, missing)
     if is_dask(data):
-        reduced = reduce_formula(formula, data, given, missing, context or {})
-        return _screened(*reduced, formula)
-    parts = fit_formula(formula, data, given, missing, response_kind, context or {})
-    return _screened(*parts, formula)
+        return _screened(*reduce_formula(formula, data, reading, context or {}), formula)
+    return _screened(*fit_formula(formula, data, reading, context or {}), formula)
 
 
 def from_arrays(
@@ -182,41 +166,19 @@ def from_arrays(
     *,
     groups: Mapping[Any, Any] | None = None,
     names: Sequence[str] | None = None,
-    weights: Any = None,
-    offset: Any = None,
-    trials: Any = None,
+    likelihood: Likelihood = GAUSSIAN,
     missing: str = "raise",
-    response_kind: str = "real",
+    **given: Any,
 ) -> Design:
-    """Build a design from a matrix and a response.
+    """From an array, a sparse matrix or a numeric data frame, in memory or in Dask.
 
-    Parameters
-    ----------
-    X : array, sparse matrix or numeric data frame, in memory or in Dask
-        With no intercept column. Floats are copied only if rows or columns must be dropped.
-    y : array
-    groups : mapping, optional
-        For each term of several columns, their names or positions.
-    names : sequence of str, optional
-        For the columns of an array or sparse matrix in memory, in place of x0, x1, ...
-    weights, offset, trials, missing, response_kind
-        As in `from_formula`.
+    Floats are copied only if rows or columns must be dropped. `groups` holds the columns of each
+    term that has several, and `names` replaces x0, x1, ... `Reading` describes the rest.
     """
-    given = {"weights": weights, "offset": offset, "trials": trials}
-    _check_options(X, missing, response_kind)
+    reading = Reading(likelihood, given, missing)
     if is_dask(X):
-        return _screened(*reduce_matrix(X, y, groups, given, missing), None)
-    return _screened(*fit_matrix(X, y, groups, names, given, missing, response_kind), None)
-
-
-def _check_options(data: Any, missing: str, response_kind: str) -> None:
-    if missing not in ("raise", "drop"):
-        raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}.")
-    if is_dask(data) and response_kind != "real":
-        raise ValueError(
-            "Dask data take the Gaussian likelihood only: the others read every row at every "
-            "step. Pass data.compute(), or a sample of the rows that fits in memory."
-        )
+        return _screened(*reduce_matrix(X, y, groups, reading), None)
+    return _screened(*fit_matrix(X, y, groups, names, reading), None)
 
 
 def _screened(
@@ -238,9 +200,9 @@ def _screened(
             DataWarning,
         )
     _warn_of_copies(copies, terms)
-    y = np.asarray(rows.y)
-    frequencies = as_frequencies(rows.weights, outcome.kind)
-    if leaks := giveaways(rows.X, y if rows.trials is None else y / rows.trials, frequencies):
+    y, trials = np.asarray(rows.y), outcome.likelihood.trials(rows)
+    frequencies = outcome.likelihood.frequencies(rows.weights)
+    if leaks := giveaways(rows.X, y if trials is None else y / trials, frequencies):
         reasons = [f"{terms.columns[column]!r} {reason}" for column, reason in leaks.items()]
         warn(
             f"A predictor may give the response {outcome.name!r} away: {_few(reasons)}. If it is "

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ssvs_pymc.arrays import Floats, Ints
-from ssvs_pymc.design.rows import Rows
+from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.scatter import Scatter, block_scatter, merged
 
 _SAMPLE_CELLS = 2**18
@@ -55,4 +55,4 @@ class Digest:
 def _sample(X: Floats, y: Floats) -> Rows:
     most = max(_SAMPLE_CELLS // (X.shape[1] + 8), _FEWEST_SAMPLED)
     rows = np.union1d(spread_over(len(y), most), [y.argmin(), y.argmax()])
-    return Rows(X[rows], y[rows], None, None, None, pd.RangeIndex(len(rows)))
+    return Rows(X[rows], y[rows], None, None, pd.RangeIndex(len(rows)))

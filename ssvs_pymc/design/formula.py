@@ -9,21 +9,15 @@ import numpy as np
 import pandas as pd
 
 from ssvs_pymc.arrays import Floats
+from ssvs_pymc.data.rows import Matrix, Rows
+from ssvs_pymc.data.values import absent
 from ssvs_pymc.design.blocks import Block, ColumnLayout, fill
 from ssvs_pymc.design.expression import Expression
 from ssvs_pymc.design.frequencies import learn_from_repeats
-from ssvs_pymc.design.outcome import (
-    Extras,
-    Outcome,
-    as_frequencies,
-    named_columns,
-    read_extras,
-    usable_rows,
-)
-from ssvs_pymc.design.rows import Gaps, Matrix, Rows, Tally
+from ssvs_pymc.design.gaps import Gaps, Tally
+from ssvs_pymc.design.outcome import Extras, Outcome, Reading
 from ssvs_pymc.design.syntax import Atom, Parser, Term, single_atom, split
 from ssvs_pymc.design.table import Table, as_column, as_row, is_table, refuse_totals
-from ssvs_pymc.design.values import absent
 from ssvs_pymc.design.variable import Variable, single_column
 from ssvs_pymc.messages import listed
 from ssvs_pymc.terms import Terms
@@ -58,7 +52,7 @@ class FormulaEncoder:
         expressions += [self.response] * response
         plain = table.matrix(list(self.plain))
         gaps = _gaps(table, list(self.plain), plain, expressions)
-        extras = outcome.new_extras(given, table, gaps, labelled=labelled)
+        extras = outcome.new_extras(given, table, gaps, labelled=labelled, response=response)
         gaps.refuse_in_new_rows()
         data = [variable.data(table) for variable in self.variables]
         X = fill(plain, list(self.plain.values()), self.blocks, self.variables, data)
@@ -145,9 +139,9 @@ class Formula:
 
     @classmethod
     def parse(
-        cls, formula: str, table: Table, given: Mapping[str, Any], context: Mapping[str, Any]
+        cls, formula: str, table: Table, reading: Reading, context: Mapping[str, Any]
     ) -> "Formula":
-        response, terms, written = _parse(formula, table, named_columns(given), context)
+        response, terms, written = _parse(formula, table, reading.named_columns, context)
         numeric = table.numeric_names()
         is_plain = [len(term) == 1 and term[0].text in numeric for term in terms]
         plain = [term[0].text for term, flag in zip(terms, is_plain, strict=True) if flag]
@@ -177,11 +171,11 @@ class Formula:
         return list(dict.fromkeys(name for names in read for name in names))
 
     def sift(
-        self, table: Table, plain: Floats, given: Mapping[str, Any], *, labelled: bool
+        self, table: Table, plain: Floats, reading: Reading, *, labelled: bool
     ) -> tuple[Floats, Extras, Tally]:
         """Take the unusable rows out of the table, of its `plain` columns and of the extras."""
-        extras = read_extras(given, table, table.index, labelled=labelled)
-        keep, tally = usable_rows(_gaps(table, self.plain, plain, self.computed), extras, given)
+        extras = reading.extras(table, table.index, labelled=labelled)
+        keep, tally = reading.usable_rows(_gaps(table, self.plain, plain, self.computed), extras)
         if not keep.all():
             table.keep_rows(keep)
             plain, extras = plain[keep], {role: values[keep] for role, values in extras.items()}
@@ -205,29 +199,24 @@ class Formula:
 
 
 def fit_formula(
-    text: str,
-    data: Any,
-    given: Mapping[str, Any],
-    missing: str,
-    kind: str,
-    context: Mapping[str, Any],
+    text: str, data: Any, reading: Reading, context: Mapping[str, Any]
 ) -> tuple[Rows, Terms, Outcome, FormulaEncoder]:
     table = Table(data)
-    formula = Formula.parse(text, table, given, context)
+    formula = Formula.parse(text, table, reading, context)
     plain = table.matrix(formula.plain)
     refuse_totals(plain, table.index)
     labelled = isinstance(data, pd.DataFrame)
-    plain, extras, tally = formula.sift(table, plain, given, labelled=labelled)
-    tally.enforce(missing)
+    plain, extras, tally = formula.sift(table, plain, reading, labelled=labelled)
+    tally.enforce(reading.missing)
 
     observations = len(table)
-    if (frequencies := as_frequencies(extras.get("weights"), kind)) is not None:
+    if (frequencies := reading.likelihood.frequencies(extras.get("weights"))) is not None:
         observations = int(frequencies.sum())
         for expression in formula.computed:
             if expression.may_learn:
                 learn_from_repeats(expression, table, frequencies, context)
     y = single_column(formula.response.fit(table, context), formula.response, table)
-    outcome = Outcome.fit(y, kind, given)
+    outcome = reading.outcome(y)
     layout = formula.layout(table, context, observations)
     X = layout.matrix(plain)
     if layout.drop_aliased(X) is not None:

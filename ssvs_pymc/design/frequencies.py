@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.data.values import extremes
 from ssvs_pymc.design.expression import Expression
 from ssvs_pymc.design.table import Table
-from ssvs_pymc.design.values import extremes
 
 MOST_REPEATED_ROWS = 10**6
 

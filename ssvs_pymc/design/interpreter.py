@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ssvs_pymc.data.values import as_codes, as_numbers, is_numeric, label_of
 from ssvs_pymc.design.conditions import EXCLUSIVE_OR
 from ssvs_pymc.design.functions import ARITHMETIC, COMPARISONS, FUNCTIONS, TAKE_LABELS
-from ssvs_pymc.design.rows import counted
-from ssvs_pymc.design.values import as_codes, as_numbers, is_numeric, label_of
+from ssvs_pymc.messages import counted
 
 _BY_ORDER = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import gammaln
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.design.rows import BLOCK_CELLS, Matrix, dense, spans
+from ssvs_pymc.arrays import Bools, Floats, Ints, spans
+from ssvs_pymc.data.rows import BLOCK_CELLS, Matrix, dense
 
 _UNEXPLAINED = 1e-4  # 1 - r^2 under which a correlation counts as perfect
 _LOG_CHANCE = np.log(1e-6)  # that any column of noise would look so

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ssvs_pymc.data.rows import Matrix, Rows
+from ssvs_pymc.data.values import absent, holds_labels
 from ssvs_pymc.design.aliasing import independent, warn_of_dropped
-from ssvs_pymc.design.outcome import Outcome, named_columns, read_extras, usable_rows
-from ssvs_pymc.design.rows import Gaps, Matrix, Rows, counted
+from ssvs_pymc.design.gaps import Gaps
+from ssvs_pymc.design.outcome import Outcome, Reading
 from ssvs_pymc.design.table import (
     Table,
     as_column,
@@ -20,8 +22,7 @@ from ssvs_pymc.design.table import (
     is_table,
     refuse_totals,
 )
-from ssvs_pymc.design.values import absent, holds_labels
-from ssvs_pymc.messages import unknown_name
+from ssvs_pymc.messages import counted, unknown_name
 from ssvs_pymc.terms import Terms
 
 
@@ -69,7 +70,7 @@ class MatrixEncoder:
                 raise ValueError("The response of the new rows is needed: pass y=.")
             column = as_column(y, outcome.name, index, labelled=labelled)
             gaps.add(outcome.name, absent(column))
-        extras = outcome.new_extras(given, table, gaps, labelled=labelled)
+        extras = outcome.new_extras(given, table, gaps, labelled=labelled, response=response)
         gaps.refuse_in_new_rows()
         return outcome.rows(X if self.kept is None else X[:, self.kept], column, extras, index)
 
@@ -121,20 +122,14 @@ def response_name(y: Any) -> str:
 
 
 def fit_matrix(
-    X: Any,
-    y: Any,
-    groups: Mapping[Any, Any] | None,
-    labels: Sequence[str] | None,
-    given: Mapping[str, Any],
-    missing: str,
-    kind: str,
+    X: Any, y: Any, groups: Mapping[Any, Any] | None, labels: Sequence[str] | None, reading: Reading
 ) -> tuple[Rows, Terms, Outcome, MatrixEncoder]:
     if isinstance(X, pd.Series):
         X = X.to_frame("x0" if X.name is None else X.name)
     labelled = isinstance(X, pd.DataFrame)
     table = Table(X) if is_table(X) else None
     if table is not None:
-        names, index = numeric_predictors(table, named_columns(given)), table.index
+        names, index = numeric_predictors(table, reading.named_columns), table.index
         X = table.matrix(names)
         refuse_totals(X, index)
     else:
@@ -144,20 +139,20 @@ def fit_matrix(
     if not names:
         raise ValueError("X has no columns, so there is no predictor to choose from.")
     response = as_column(y, response_name(y), index, labelled=labelled)
-    extras = read_extras(given, table, index, labelled=labelled)
+    extras = reading.extras(table, index, labelled=labelled)
 
     gaps = Gaps(index)
     gaps.add(str(response.name), absent(response))
     gaps.add_matrix(names, X)
-    keep, tally = usable_rows(gaps, extras, given)
-    tally.enforce(missing)
+    keep, tally = reading.usable_rows(gaps, extras)
+    tally.enforce(reading.missing)
     if not keep.all():
         X, response = X[keep], response[keep]
         extras = {role: values[keep] for role, values in extras.items()}
 
     terms = grouped(names, groups, table.names if table else names)
     terms, kept = without_aliased(X, terms)
-    outcome = Outcome.fit(response, kind, given)
+    outcome = reading.outcome(response)
     rows = outcome.fitted_rows(X if kept is None else X[:, kept], response, extras)
     return rows, terms, outcome, MatrixEncoder(names, table is not None or labels is not None, kept)
 

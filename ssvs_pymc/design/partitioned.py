@@ -7,13 +7,14 @@ partition is encoded as new rows are, and digested. Plain numeric columns need o
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ssvs_pymc.data.values import extremes
 from ssvs_pymc.design.digest import Digest, spread_over
 from ssvs_pymc.design.expression import Expression
 from ssvs_pymc.design.formula import Formula, FormulaEncoder
@@ -24,11 +25,11 @@ from ssvs_pymc.design.matrix import (
     response_name,
     without_aliased,
 )
-from ssvs_pymc.design.outcome import Outcome, named_columns
+from ssvs_pymc.design.outcome import Outcome, Reading
 from ssvs_pymc.design.partitions import Folded, Partitions, placed, stacked
 from ssvs_pymc.design.table import Table, column_name
-from ssvs_pymc.design.values import extremes
 from ssvs_pymc.design.variable import labels_in
+from ssvs_pymc.likelihoods.base import GlmLikelihood
 from ssvs_pymc.limits import MOST_DENSE_SIDE
 from ssvs_pymc.terms import Terms
 
@@ -43,28 +44,28 @@ class _Reader:
 
     partitions: Partitions
     formula: Formula
-    given: Mapping[str, Any]
-    missing: str | None
+    reading: Reading
+    is_first_pass: bool = True
 
     def fold[T](
         self, work: Callable[[Table], T], merge: Callable[[Sequence[T]], T], width: int = 0
     ) -> T:
         names = [*self.formula.response.columns, *self.formula.predictors]
-        names += [each.name for each in self.formula.computed] + named_columns(self.given)
-        task = partial(_on_usable_rows, self.formula, self.given, work)
+        names += [each.name for each in self.formula.computed] + self.reading.named_columns
+        task = partial(_on_usable_rows, self.formula, self.reading, work)
         tally, found = self.partitions.fold(names, max(width, len(names)), task, merge)
-        if self.missing:
-            tally.enforce(self.missing)
-            self.missing = None
+        if self.is_first_pass:
+            tally.enforce(self.reading.missing)
+            self.is_first_pass = False
         assert found is not None
         return found
 
 
 def _on_usable_rows[T](
-    formula: Formula, given: Mapping[str, Any], work: Callable[[Table], T], frame: pd.DataFrame
+    formula: Formula, reading: Reading, work: Callable[[Table], T], frame: pd.DataFrame
 ) -> Folded[T]:
     table = Table(frame)
-    tally = formula.sift(table, table.matrix(formula.plain), given, labelled=True)[2]
+    tally = formula.sift(table, table.matrix(formula.plain), reading, labelled=True)[2]
     return tally, work(table) if len(table) else None
 
 
@@ -116,7 +117,9 @@ def _digested(reader: _Reader, encoder: FormulaEncoder, outcome: Outcome, width:
             f"partition would need {8e-9 * width**2:,.1f} GB for its cross-products. Use fewer "
             "columns or, if there are few rows, pass data.compute()."
         )
-    digest = reader.fold(partial(_digest, encoder, outcome, reader.given), Digest.merge, width)
+    digest = reader.fold(
+        partial(_digest, encoder, outcome, reader.reading.given), Digest.merge, width
+    )
     if "offset" not in outcome.sources:  # the sample has none; the reduction checks y less it
         outcome.fitted_rows(digest.sample.X, pd.Series(digest.sample.y), {})  # refuses a constant
     return digest
@@ -129,23 +132,30 @@ def _unused(name: str, data: Any) -> str:
     return name
 
 
-def _as_columns(given: Mapping[str, Any], data: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Those of weights, offset and trials that are vectors, as columns; and `given` by name."""
+def _as_columns(reading: Reading, data: Any) -> tuple[dict[str, Any], Reading]:
+    """The companions that are vectors, as columns; and a reading that names those columns."""
+    if isinstance(reading.likelihood, GlmLikelihood):
+        raise ValueError(
+            "Dask data take the Gaussian likelihood only: the others read every row at every "
+            "step. Pass data.compute(), or a sample of the rows that fits in memory."
+        )
+    given = reading.given
     names = {role: _unused(role, data) for role, own in given.items() if np.ndim(own)}
-    return {name: given[role] for role, name in names.items()}, {**given, **names}
+    columns = {name: given[role] for role, name in names.items()}
+    return columns, replace(reading, given={**given, **names})
 
 
 def reduce_formula(
-    text: str, data: Any, given: Mapping[str, Any], missing: str, context: Mapping[str, Any]
+    text: str, data: Any, reading: Reading, context: Mapping[str, Any]
 ) -> tuple[Digest, Terms, Outcome, FormulaEncoder]:
     if not hasattr(data, "columns"):
         raise TypeError("A formula needs a Dask DataFrame. Give a Dask array to from_arrays.")
-    columns, by_name = _as_columns(given, data)
+    columns, by_name = _as_columns(reading, data)
     partitions = Partitions.of(data, columns)
     head = Table(partitions.head())
     formula = Formula.parse(text, head, by_name, context)
-    outcome = Outcome.fit(pd.Series(name=formula.response.name), "real", given)
-    reader = _Reader(partitions, formula, by_name, missing)
+    outcome = reading.outcome(pd.Series(name=formula.response.name))
+    reader = _Reader(partitions, formula, by_name)
 
     if learners := [each for each in formula.computed if each.may_learn]:
         _learn(reader, learners, context)
@@ -171,21 +181,21 @@ def reduce_formula(
 
 
 def reduce_matrix(
-    X: Any, y: Any, groups: Mapping[Any, Any] | None, given: Mapping[str, Any], missing: str
+    X: Any, y: Any, groups: Mapping[Any, Any] | None, reading: Reading
 ) -> tuple[Digest, Terms, Outcome, MatrixEncoder]:
-    columns, by_name = _as_columns(given, X)
+    columns, by_name = _as_columns(reading, X)
     response = _unused("y", X)
     columns[response] = y
     partitions = Partitions.of(X, columns)
     head = Table(partitions.head())
-    names = numeric_predictors(head, [*columns, *named_columns(given)])
+    names = numeric_predictors(head, [*columns, *reading.named_columns])
     terms = grouped(names, groups, [name for name in head.names if name not in columns])
     # A Dask array's name is only its key.
     name = response_name(y) if hasattr(y, "index") else "y"
-    outcome = Outcome.fit(pd.Series(name=name), "real", given)
+    outcome = reading.outcome(pd.Series(name=name))
 
     formula = Formula.of_columns(response, names)
     encoder = formula.encoder(formula.layout(head, {}, len(head)), names)
-    digest = _digested(_Reader(partitions, formula, by_name, missing), encoder, outcome, len(names))
+    digest = _digested(_Reader(partitions, formula, by_name), encoder, outcome, len(names))
     terms, kept = without_aliased(digest.stand_ins(), terms)
     return digest.take(kept), terms, outcome, MatrixEncoder(names, partitions.named, kept)

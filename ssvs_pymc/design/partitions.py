@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ssvs_pymc.arrays import spans
+from ssvs_pymc.data.rows import dense
+from ssvs_pymc.design.gaps import Tally
 from ssvs_pymc.design.matrix import as_matrix, default_names
-from ssvs_pymc.design.rows import Tally, dense, spans
 from ssvs_pymc.design.table import column_name
 
 SLICE_CELLS = 2**22  # of a partition, worked on at a time

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.design.rows import BLOCK_CELLS, Matrix, spans
+from ssvs_pymc.arrays import Bools, Floats, Ints, spans
+from ssvs_pymc.data.rows import BLOCK_CELLS, Matrix
 
 _PROJECTIONS = 4
 _SAME = {"float64": 1e-8, "float32": 1e-6}  # copies differ by less than this share of their spread

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ssvs_pymc.arrays import Floats
-from ssvs_pymc.design.values import as_numbers, is_numeric
+from ssvs_pymc.data.values import as_numbers, is_numeric
 from ssvs_pymc.messages import DataWarning, listed, unknown_name, warn
 
 _NO_HEADER = re.compile(r"(Unnamed: \d+|_duplicated_\d+)?")  # as pandas and polars spell it

@@ -9,11 +9,7 @@ import pandas as pd
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts
 
 from ssvs_pymc.arrays import Floats
-from ssvs_pymc.design.expression import Expression
-from ssvs_pymc.design.interpreter import Declared
-from ssvs_pymc.design.rows import located
-from ssvs_pymc.design.table import Table, as_column
-from ssvs_pymc.design.values import (
+from ssvs_pymc.data.values import (
     absent,
     as_codes,
     as_numbers,
@@ -24,7 +20,10 @@ from ssvs_pymc.design.values import (
     label_of,
     levels_of,
 )
-from ssvs_pymc.messages import listed, unknown_name
+from ssvs_pymc.design.expression import Expression
+from ssvs_pymc.design.interpreter import Declared
+from ssvs_pymc.design.table import Table, as_column
+from ssvs_pymc.messages import listed, located, unknown_name
 
 MAX_LEVELS = 2_000
 

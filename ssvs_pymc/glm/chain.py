@@ -101,7 +101,7 @@ class GlmChain(Chain):
             log_likelihood=np.zeros(count),
             inclusion=np.zeros((count, len(state.gamma))),
         )
-        data = setting.observed.data
+        data = setting.observed.observations
         run_glm(data, self._rows, setting.tilt, cycles, path, *self.mover.kernel_state)
         self.mover.check()
         return path

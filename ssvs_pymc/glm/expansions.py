@@ -20,18 +20,18 @@ def _amended(
     plateaus: list[Plateau],
 ) -> Expansion:
     """Given its rows' slopes and curvatures, mend those that would mislead the proposals."""
-    gradient, curvature, rank = +expansion.gradient, +expansion.curvature, observed.rank
+    gradient, curvature = expansion.gradient.copy(), expansion.curvature.copy()
+    rank = observed.rank
     if (crowding := rank / observed.count) > CROWDED:
         # Here a model can move one row alone, and would move a row that seems free far too much.
-        weight = observed.data.weight[: observed.count]
-        typical = np.full(len(weight), abs(curvatures).sum() / weight.sum())
-        if observed.likelihood.response_kind == "count":
-            typical = np.minimum(typical, observed.data.y[: observed.count] / weight + 0.5)
+        weight = observed.kernel_rows.weight
+        most = observed.likelihood.most_curvature(observed.kernel_rows)
+        typical = np.minimum(abs(curvatures).sum() / weight.sum(), most)
         raised = np.maximum(curvatures, LEAST_CURVATURE * crowding**2 * typical * weight)
         curvature, curvatures = curvature + observed.summed(raised - curvatures), raised
     for plateau in plateaus:
         basis = observed.basis[:, plateau.rows]
-        moved = expansion.centre[:rank] @ basis + observed.data.offset[plateau.rows] - plateau.level
+        moved = expansion.centre[:rank] @ basis + observed.offset[plateau.rows] - plateau.level
         gradient[:rank] += basis @ (
             plateau.slope - plateau.curvature * moved - slopes[plateau.rows]
         )

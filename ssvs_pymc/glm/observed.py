@@ -4,26 +4,22 @@ import copy
 import math
 
 import numpy as np
-from scipy.special import gammaln
 
-from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.arrays import Floats, Ints, spans
+from ssvs_pymc.chain import Draws
 from ssvs_pymc.columns import column_norms
-from ssvs_pymc.design import Rows
-from ssvs_pymc.design.rows import BLOCK_CELLS, dense, spans
+from ssvs_pymc.data.rows import BLOCK_CELLS, Rows, dense
 from ssvs_pymc.kernels.densities import (
-    NEGATIVE_BINOMIAL,
     ROW_MULTIPLE,
     SLOPE,
-    STUDENT_T,
     Observations,
     log_likelihoods,
 )
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
-from ssvs_pymc.likelihoods import LOG_PRIORS, Likelihood
+from ssvs_pymc.likelihoods.base import SIGMA, GlmLikelihood
 from ssvs_pymc.limits import require_memory
 from ssvs_pymc.scatter import Scatter
 
-MOST_CELLS = 2**29  # 4 GB
 ROUNDING = 1e-10  # a relative length below which a direction of the design is no direction
 STEP = 1e-3  # of finite differences
 
@@ -38,18 +34,18 @@ class Observed:
     rank : how many coordinates make up the linear predictor; `size` is how many there are in all.
     """
 
-    def __init__(self, rows: Rows, likelihood: Likelihood, scatter: Scatter, used: Ints) -> None:
+    def __init__(self, rows: Rows, likelihood: GlmLikelihood, scatter: Scatter, used: Ints) -> None:
         self.rows, self.likelihood, self.count = rows, likelihood, len(rows.index)
-        self.weights = np.ones(self.count) if rows.weights is None else rows.weights
-        if self.count * min(self.count, len(used)) > MOST_CELLS:
-            raise ValueError(
-                f"This likelihood keeps a dense copy of the design, of at most {MOST_CELLS:,} "
-                f"cells; here there are {self.count:,} rows and {len(used):,} columns. Use fewer "
-                "columns, or merge equal rows with weights= or trials=."
-            )
-        size = 80 * min(self.count, len(used)) * len(used)
-        require_memory(size, "This likelihood's dense copies of the columns", "Use fewer columns.")
-        self.data = self._observations(self._basis(scatter, used))
+        side = min(self.count, len(used))
+        require_memory(
+            max(16 * self.count, 80 * len(used)) * side,
+            f"This likelihood's dense copies of {self.count:,} rows and {len(used):,} columns",
+            "Use fewer columns, or merge equal rows with weights= or trials=.",
+        )
+        self.elements = [own for own in likelihood.parameters for _ in np.ndindex(own.shape)]
+        self.kernel_rows = likelihood.kernel_rows(np.asarray(rows.y), rows)
+        self.offset = np.zeros(self.count) if rows.offset is None else rows.offset
+        self.observations = self._in_lanes(self._basis(scatter, used))
 
     def _basis(self, scatter: Scatter, used: Ints) -> Floats:
         factor = scatter.factor[:, used] / math.sqrt(scatter.total_weight)
@@ -57,7 +53,7 @@ class Observed:
         sds[sds == 0] = 1.0
         _, lengths, axes = np.linalg.svd(factor / sds, full_matrices=False)
         kept = min(int((lengths > ROUNDING).sum()), self.count - 1)
-        self.rank, self.size = 1 + kept, 1 + kept + len(self.likelihood.parameters)
+        self.rank, self.size = 1 + kept, 1 + kept + len(self.elements)
         self.coordinates = np.zeros((self.size, self.rows.X.shape[1]))
         self.coordinates[1 : self.rank, used] = lengths[:kept, None] * axes[:kept] * sds
         whiten = np.zeros((kept, self.rows.X.shape[1]))
@@ -69,76 +65,52 @@ class Observed:
             basis[1:, : self.count][:, part] = whiten @ centred.T
         return basis
 
-    def _observations(self, basis: Floats) -> Observations:
-        rows, kind, weight = self.rows, self.likelihood.kernel, self.weights
-        assert rows.y is not None
-        assert kind is not None
-        y, levels, knee = weight * rows.y, np.zeros((2, 0)), math.inf
-        if kind == STUDENT_T:
-            y, levels = rows.y, np.array([[0.5], [self.count]])
-            constant = np.log(weight / (2 * math.pi)) / 2
-        elif self.likelihood.response_kind == "count":
-            constant = -weight * gammaln(rows.y + 1)
-        elif rows.trials is None:
-            constant = 0 * y
-        else:
-            ways = (
-                gammaln(rows.trials + 1) - gammaln(rows.y + 1) - gammaln(rows.trials - rows.y + 1)
-            )
-            constant, weight = weight * ways, weight * rows.trials
-        if kind == NEGATIVE_BINOMIAL:
-            values, which = np.unique(rows.y, return_inverse=True)
-            levels = np.array([values, np.bincount(which, weight)])
-            # Not far above it, the data cannot tell alpha from a Poisson's infinite one.
-            knee = math.log(y @ rows.y / 2 + 1) / 2 - 2
-        by_row = lane_zeros(4, basis.shape[1])
-        by_row[:, : self.count] = [
-            0 * y if rows.offset is None else rows.offset,
-            y,
-            weight,
-            constant,
-        ]
-        priors = [LOG_PRIORS.get(name, (0.0,) * 4) for name in self.likelihood.parameters]
-        return Observations(
-            kind=kind,
-            basis=basis,
-            offset=by_row[0],
-            y=by_row[1],
-            weight=by_row[2],
-            constant=by_row[3],
-            levels=in_lanes(levels),
-            priors=np.reshape(priors, (-1, 4)),
-            knee=knee,
-        )
+    def _in_lanes(self, basis: Floats) -> Observations:
+        own, padded = self.kernel_rows, lane_zeros(4, basis.shape[1])
+        padded[:, : self.count] = own.y, own.weight, own.constant, self.offset
+        y, weight, constant, offset = padded
+        own = own._replace(y=y, weight=weight, constant=constant, levels=in_lanes(own.levels))
+        priors = np.reshape([element.log_prior for element in self.elements], (-1, 4))
+        return Observations(own, basis, offset, priors)
 
     def with_noise_prior(self, shape: float, rate: float, log_normaliser: float) -> "Observed":
         """With an inverse gamma on sigma**2, if the likelihood has a sigma."""
-        other = copy.copy(self)
-        if self.data.kind == STUDENT_T:
-            other.data = self.data._replace(priors=self.data.priors.copy())
-            other.data.priors[0] = log_normaliser + math.log(2), -2 * shape, rate, -2
+        other, priors = copy.copy(self), self.observations.priors.copy()
+        if self.likelihood.has_sigma:
+            priors[self.elements.index(SIGMA)] = log_normaliser + math.log(2), -2 * shape, rate, -2
+        other.observations = self.observations._replace(priors=priors)
         return other
 
-    def parameters(self, coordinates: Floats) -> Floats:
-        """The likelihood's parameters, from the last coordinates of points."""
-        return np.exp(coordinates + np.exp(coordinates - self.data.knee))
+    def parameters(self, coordinates: Floats) -> Draws:
+        """The likelihood's parameters by name, from the (draw, element) ends of points."""
+        values = np.exp(coordinates + np.exp(coordinates - self.kernel_rows.tail_start))
+        return {
+            own.name: values[:, [element is own for element in self.elements]].reshape(
+                -1, *own.shape
+            )
+            for own in dict.fromkeys(self.elements)
+        }
 
     @property
     def basis(self) -> Floats:
-        return self.data.basis[:, : self.count]
+        return self.observations.basis[:, : self.count]
 
     @property
     def cost(self) -> float:
         """The counted work of one log likelihood and its gradient."""
-        a_cell = 0.2 if self.data.basis.size > 2**20 else 0.1
-        return 100 + self.count * (2 + a_cell * self.rank) + 6 * self.data.levels.shape[1]
+        a_cell = 0.2 if self.observations.basis.size > 2**20 else 0.1
+        return (
+            100 + self.count * (2 + a_cell * self.rank) + 6 * self.observations.rows.levels.shape[1]
+        )
 
     def new_rows(self, *shape: int) -> Floats:
-        return lane_zeros(*shape, 3, self.data.basis.shape[1])
+        return lane_zeros(*shape, 3, self.observations.basis.shape[1])
 
     def _evaluate(self, points: Floats, kept: int, sloped: bool) -> tuple[Floats, Floats, Floats]:
         values, gradients, rows = np.zeros(len(points)), np.zeros(points.shape), self.new_rows(kept)
-        log_likelihoods(self.data, np.array(points, order="C"), values, gradients, rows, sloped)
+        log_likelihoods(
+            self.observations, np.array(points, order="C"), values, gradients, rows, sloped
+        )
         return np.where(values < np.inf, values, -np.inf), gradients, rows[..., : self.count]
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
@@ -155,7 +127,9 @@ class Observed:
 
     def row_curvatures(self, point: Floats) -> tuple[Floats, Floats]:
         """(3, row) as `by_row`, and (row,) minus the second derivative in the linear predictor."""
-        step = STEP * (math.exp(point[self.rank]) if self.data.kind == STUDENT_T else 1.0)
+        step = STEP
+        if self.likelihood.has_sigma:
+            step *= math.exp(point[self.rank + self.elements.index(SIGMA)])
         here, beyond = self.by_row(np.array([point, point + step * np.eye(1, self.size)[0]]))
         return here, (here[SLOPE] - beyond[SLOPE]) / step
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.design.rows import dense
+from ssvs_pymc.data.rows import dense
 from ssvs_pymc.glm.observed import Observed
 from ssvs_pymc.glm.reduction import LinkReduction
 from ssvs_pymc.glm.separation import sides

@@ -3,6 +3,7 @@
 import copy
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -30,7 +31,6 @@ def _gaussian_only(what: str, remedy: str) -> ValueError:
 
 def suited(prior: CoefficientPrior, reduction: LinkReduction) -> CoefficientPrior:
     """The prior, if these likelihoods can take it."""
-    noisy = "sigma" in reduction.observed.likelihood.parameters
     if isinstance(prior, ZellnerPrior):
         raise _gaussian_only(repr(prior), "Use PointMass() or GeorgeMcCulloch().")
     if isinstance(prior, GeorgeMcCulloch):
@@ -38,7 +38,7 @@ def suited(prior: CoefficientPrior, reduction: LinkReduction) -> CoefficientPrio
             raise _gaussian_only("A general R", "Leave R out.")
         if type(prior) is not GeorgeMcCulloch:
             prior = replace(prior, nu=None)  # a recipe's own choice, not the user's
-        if not noisy and not (prior.nu is None and prior.lam is None):
+        if not reduction.has_sigma and not (prior.nu is None and prior.lam is None):
             raise ValueError("nu and lam set the prior of sigma, and this likelihood has none.")
         if np.ndim(prior.nu) or np.ndim(prior.lam) or prior.nu == 0:  # type: ignore[arg-type]
             raise _gaussian_only("nu=0, or a nu or lam by size,", "Give positive numbers.")
@@ -46,7 +46,7 @@ def suited(prior: CoefficientPrior, reduction: LinkReduction) -> CoefficientPrio
 
 
 class GlmPosterior(Posterior):
-    """Coefficients are in the order: selectable (working), intercept, always, log parameters."""
+    """The coefficients come in `blocks`. Only the first has a spike and a slab."""
 
     reduction: LinkReduction
     aimed_error = 0.01  # of a log evidence
@@ -55,14 +55,16 @@ class GlmPosterior(Posterior):
         self.reduction, self.space, self.prior = reduction, space, prior
         self.observed = observed = reduction.observed.with_noise_prior(*prior.noise[:, 0])
         units = np.eye(observed.size)
-        self.design = np.hstack(
-            [
-                prior.to_working(observed.coordinates[:, reduction.columns]),
-                units[:, :1],
-                observed.coordinates[:, reduction.flat_columns],
-                units[:, observed.rank :],
-            ]
-        )
+        # (coordinate, coefficient) what each adds to a point. Random effects would be one more.
+        directions = {
+            "selectable": prior.to_working(observed.coordinates[:, reduction.columns]),
+            "intercept": units[:, :1],
+            "always": observed.coordinates[:, reduction.flat_columns],
+            "parameters": units[:, observed.rank :],
+        }
+        self.design = np.hstack(list(directions.values()))
+        ends = pairwise(np.cumsum([0, *(own.shape[1] for own in directions.values())]))
+        self.blocks = {name: slice(*own) for name, own in zip(directions, ends, strict=True)}
         self._latest: Setting | None = None
         self._evidences: dict[bytes, tuple[float, float]] = {}
 
@@ -72,9 +74,10 @@ class GlmPosterior(Posterior):
     @cached_property
     def null(self) -> Floats:
         """The coefficients of the fit with no term."""
-        point, columns = self.reduction.null, len(self.reduction.columns)
-        always = np.zeros(len(self.reduction.flat_columns))
-        return np.concatenate([np.zeros(columns), point[:1], always, point[self.observed.rank :]])
+        point, null = self.reduction.null, np.zeros(self.design.shape[1])
+        null[self.blocks["intercept"]] = point[0]
+        null[self.blocks["parameters"]] = point[self.observed.rank :]
+        return null
 
     @cached_property
     def setting(self) -> Setting:
@@ -100,18 +103,16 @@ class GlmPosterior(Posterior):
         return GlmChain(setting, self.finish, rng, start)
 
     def finish(self, setting: Setting, path: Path, rng: np.random.Generator) -> Draws:
-        reduction, columns = self.reduction, len(self.reduction.columns)
         values = setting.surrogate.coefficients(path.slab, path.spikes, rng)
-        parameters = columns + 1 + len(reduction.flat_columns)
+        reduction, drawn = self.reduction, {name: values[:, at] for name, at in self.blocks.items()}
         beta = np.zeros((len(values), len(reduction.terms.columns)))
-        beta[:, reduction.columns] = self.prior.to_coefficients(values[:, :columns])
-        beta[:, reduction.flat_columns] = values[:, columns + 1 : parameters]
-        names = self.observed.likelihood.parameters
-        draws = {
+        beta[:, reduction.columns] = self.prior.to_coefficients(drawn["selectable"])
+        beta[:, reduction.flat_columns] = drawn["always"]
+        draws: Draws = {
             "gamma": path.gamma,
             "beta": beta,
-            "intercept": values[:, columns] - beta @ reduction.scatter.mean[:-1],
-            **dict(zip(names, self.observed.parameters(values[:, parameters:].T), strict=True)),
+            "intercept": drawn["intercept"][:, 0] - beta @ reduction.scatter.mean[:-1],
+            **self.observed.parameters(drawn["parameters"]),
             "inclusion_probability": path.inclusion,
             "log_posterior": setting.log_posterior(path.gamma, path.slab, path.log_likelihood),
         }

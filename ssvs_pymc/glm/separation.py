@@ -4,9 +4,8 @@ import numpy as np
 from scipy.optimize import linprog
 
 from ssvs_pymc.arrays import Floats, Ints
-from ssvs_pymc.design import Rows
-from ssvs_pymc.design.rows import dense
-from ssvs_pymc.likelihoods import Likelihood
+from ssvs_pymc.data.rows import Rows, dense
+from ssvs_pymc.likelihoods.base import GlmLikelihood
 from ssvs_pymc.messages import listed
 from ssvs_pymc.terms import Terms
 
@@ -14,15 +13,10 @@ ROWS_A_ROUND = 500
 SLACK = 1e-6
 
 
-def sides(rows: Rows, likelihood: Likelihood) -> Floats:
+def sides(rows: Rows, likelihood: GlmLikelihood) -> Floats:
     """(row,) -1 where a lower linear predictor is always likelier, 1 for a higher, else 0."""
-    assert rows.y is not None
-    if likelihood.response_kind == "real":
-        return np.zeros(len(rows.y))
-    most = (
-        np.inf if likelihood.response_kind == "count" else 1 if rows.trials is None else rows.trials
-    )
-    return 1.0 * (rows.y == most) - (rows.y == 0)
+    lowest, highest = likelihood.bounds(rows)
+    return 1.0 * (rows.y == highest) - (rows.y == lowest)
 
 
 def _separating(X: Floats, side: Floats) -> Floats | None:
@@ -49,7 +43,7 @@ def _separating(X: Floats, side: Floats) -> Floats | None:
         held[worst[wrong[worst] > 0]] = True
 
 
-def require_overlap(rows: Rows, likelihood: Likelihood, terms: Terms, flat: Ints) -> None:
+def require_overlap(rows: Rows, likelihood: GlmLikelihood, terms: Terms, flat: Ints) -> None:
     """A flat prior along such a direction has no posterior."""
     side = sides(rows, likelihood)
     if not (len(flat) and side.any()):
@@ -61,10 +55,9 @@ def require_overlap(rows: Rows, likelihood: Likelihood, terms: Terms, flat: Ints
     if (direction := _separating(axes * np.sqrt(len(X)), side)) is not None:
         sizes = abs(np.linalg.solve(triangle, direction))[1:]
         guilty = np.unique(terms.term_of_column[flat[sizes > 1e-3 * sizes.max()]])
-        what = "marks rows whose counts are all 0"
-        what = what if likelihood.response_kind == "count" else "separates the response"
         raise ValueError(
-            f"{listed(terms.names[term] for term in guilty)} in always {what}, so its flat prior "
-            "gives an improper posterior. Take it out of always: a slab keeps its effect finite, "
+            f"{listed(terms.names[term] for term in guilty)} in always "
+            f"{likelihood.separation}, so its flat prior gives an improper posterior. Take it out "
+            "of always: a slab keeps its effect finite, "
             "and model_prior=Bernoulli(p) with a p of 1 for that term still keeps it in."
         )

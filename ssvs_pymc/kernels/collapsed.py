@@ -15,7 +15,7 @@ from ssvs_pymc.arrays import Floats, Ints
 from ssvs_pymc.kernels.jit import entry, inlined, inner
 from ssvs_pymc.kernels.jump import Walk, add_inclusion, enlist, jump
 from ssvs_pymc.kernels.linear import copy, set_to_rows
-from ssvs_pymc.kernels.noise import Given, Noise, slice_update, weigh_sizes
+from ssvs_pymc.kernels.noise import Conditions, Noise, slice_update, weigh_sizes
 from ssvs_pymc.kernels.odds import Slab, set_scale, shrunken, size_cost
 from ssvs_pymc.kernels.selection import Rules, Selection, adopt, log_prior_weight
 from ssvs_pymc.kernels.tableau import (
@@ -59,7 +59,7 @@ def _draw_zellner(
 ) -> None:
     """t given gamma; v given both; the coefficients given all three."""
     if len(c.hyperprior):
-        given = Given(c.residual, 0, t.now.count, t.now.rss)
+        given = Conditions(c.residual, 0, t.now.count, t.now.rss)
         c.now.log_t, _, c.now.control = slice_update(
             c.now.log_t, noise, slab, c.hyperprior, given, rng
         )
@@ -85,7 +85,7 @@ def _draw_independent(
         log_prior -= 0.5 * (coefficient**2 + math.log(2 * math.pi))
         for row in range(len(t.data)):
             c.residual[row] -= coefficient * t.data[row, column]
-    given = Given(c.residual, size, t.now.count, 0.0)
+    given = Conditions(c.residual, size, t.now.count, 0.0)
     c.now.log_variance, density, c.now.control = slice_update(
         c.now.log_variance, noise, slab, c.hyperprior, given, rng
     )

@@ -7,6 +7,7 @@ parameters. The priors of those parameters count as part of the likelihood.
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
@@ -30,18 +31,25 @@ def _scaled_tail(x: Any) -> Any:
 _TAIL = Chebyshev.interpolate(_scaled_tail, 20).convert(kind=Polynomial).coef[::-1].copy()
 
 
+class KernelRows(NamedTuple):
+    """What a likelihood tells its density below. Each pair agrees on what `y` and `weight` mean."""
+
+    kind: int
+    y: Floats  # (row,)
+    weight: Floats  # (row,)
+    constant: Floats  # (row,) the part of the log density that no parameter changes
+    levels: Floats = np.zeros((2, 0))  # each z in gamma(z + shape) / gamma(shape), and its weight
+    # A point holds z for the log parameter z + exp(z - tail_start), which shortens a long tail.
+    tail_start: float = math.inf
+
+
 class Observations(NamedTuple):
     """Rows are padded with zeros to a multiple of `ROW_MULTIPLE`."""
 
-    kind: int
+    rows: KernelRows
     basis: Floats  # (coordinate, row)
     offset: Floats  # (row,)
-    y: Floats  # (row,) times the weight, except for Student's t
-    weight: Floats  # (row,) times the trials
-    constant: Floats  # (row,) the part of the log density that no parameter changes
-    levels: Floats  # (2, level) each distinct z in gamma(z + shape) / gamma(shape), and its weight
-    priors: Floats  # (parameter, 4): its log x has the log density a + b x - c exp(d x)
-    knee: float  # a point holds z, with x = z + exp(z - knee), which shortens a long upper tail
+    priors: Floats  # (element, 4): see `Parameter.log_prior`
 
 
 @inlined
@@ -92,116 +100,131 @@ def _log_rising(levels: Floats, shape: float) -> float:
 
 
 @inner
-def _start(o: Observations, point: Floats, gradient: Floats) -> float:
+def _shape_terms(own: KernelRows, shape: float) -> float:
+    """The gamma functions of the last parameter."""
+    if own.kind == NEGATIVE_BINOMIAL:
+        return _log_rising(own.levels, shape)
+    if own.kind == STUDENT_T:
+        return _log_rising(own.levels, shape / 2)
+    return 0.0
+
+
+@inner
+def _start(data: Observations, point: Floats, gradient: Floats) -> float:
     """The terms that do not depend on the linear predictor."""
     for coordinate in range(len(gradient)):
         gradient[coordinate] = 0.0
-    first, value = len(o.basis), 0.0
-    for which in range(len(o.priors)):
-        stretch, prior = math.exp(point[first + which] - o.knee), o.priors[which]
+    own, first, value = data.rows, len(data.basis), 0.0
+    for which in range(len(data.priors)):
+        stretch, prior = math.exp(point[first + which] - own.tail_start), data.priors[which]
         x = point[first + which] + stretch
         if not abs(x) < LARGEST_LOG:
             return -math.inf
         decay = prior[2] * math.exp(prior[3] * x)
         value += prior[0] + prior[1] * x - decay + math.log1p(stretch)
         slope = prior[1] - prior[3] * decay
-        if which == len(o.priors) - 1:
-            shape = math.exp(x) / (2 if o.kind == STUDENT_T else 1)
-            value += _log_rising(o.levels, shape)
+        if which == len(data.priors) - 1:
+            shape = math.exp(x)
+            value += _shape_terms(own, shape)
             # The gradient only guides proposals, so a difference will do.
-            rise = _log_rising(o.levels, shape * 1.001) - _log_rising(o.levels, shape / 1.001)
+            rise = _shape_terms(own, shape * 1.001) - _shape_terms(own, shape / 1.001)
             slope += rise / (2 * math.log(1.001))
         gradient[first + which] = slope * (1 + stretch) + stretch / (1 + stretch)
-    if o.kind == STUDENT_T:
-        value -= o.levels[1, 0] * point[first]
-        gradient[first] -= o.levels[1, 0]
+    if own.kind == STUDENT_T:
+        value -= own.levels[1, 0] * point[first]
+        gradient[first] -= own.levels[1, 0]
     return value
 
 
 @inlined
 def _add_densities(
-    o: Observations, point: Floats, gradient: Floats, rows: Floats, start: int, stop: int
+    data: Observations, point: Floats, gradient: Floats, rows: Floats, start: int, stop: int
 ) -> float:
-    count, first = rows.shape[1], len(o.basis)
-    log_shape = point[first + len(o.priors) - 1] if len(o.priors) else 0.0
-    stretch = math.exp(log_shape - o.knee)
+    own, count, first = data.rows, rows.shape[1], len(data.basis)
+    last = first + len(data.priors) - 1
+    log_shape = point[last] if len(data.priors) else 0.0
+    stretch = math.exp(log_shape - own.tail_start)
     log_shape += stretch
     shape = math.exp(log_shape)
-    precision = math.exp(-2 * point[first] - log_shape) if o.kind == STUDENT_T else 0.0
+    precision = math.exp(-2 * point[first] - log_shape) if own.kind == STUDENT_T else 0.0
     sums, by_shape, by_scale = splat(0.0), splat(0.0), splat(0.0)
     for at in range(start, stop, LANES):
-        linear, y, weight = load(rows, at), load(o.y, at), load(o.weight, at)
-        if o.kind == LOGISTIC:
+        linear, y, weight = load(rows, at), load(own.y, at), load(own.weight, at)
+        value = slope = splat(math.nan)  # so that a kind with no density fails at once
+        if own.kind == LOGISTIC:
             soft, chance = _softplus(linear)
             value, slope = y * linear - weight * soft, y - weight * chance
-        elif o.kind == PROBIT:
+        elif own.kind == PROBIT:
             value, slope = _probit(linear, y, weight - y)
-        elif o.kind == POISSON:
+        elif own.kind == POISSON:
             mean = weight * math.exp(linear)
             value, slope = y * linear - mean, y - mean
-        elif o.kind == NEGATIVE_BINOMIAL:
+        elif own.kind == NEGATIVE_BINOMIAL:
             soft, chance = _softplus(linear - log_shape)
             trials = y + shape * weight
             value, slope = y * linear - trials * soft, y - trials * chance
             by_shape += trials * chance - shape * weight * soft
-        else:
+        elif own.kind == STUDENT_T:
             pull = (y - linear) * weight * precision
             soft = _log1p(pull * (y - linear))
-            value, slope = (
-                -0.5 * (shape + 1) * soft,
-                (shape + 1) * pull / (1.0 + pull * (y - linear)),
-            )
+            value = -0.5 * (shape + 1) * soft
+            slope = (shape + 1) * pull / (1.0 + pull * (y - linear))
             by_scale += slope * (y - linear)
             by_shape += 0.5 * (slope * (y - linear) - shape * soft)
-        value += load(o.constant, at)
+        value += load(own.constant, at)
         store(rows, VALUE * count + at, value)
         store(rows, SLOPE * count + at, slope)
         sums += value
-    if len(o.priors):
+    if len(data.priors):
         gradient[first] += total(by_scale)
-        gradient[first + len(o.priors) - 1] += total(by_shape) * (1 + stretch)
+        gradient[last] += total(by_shape) * (1 + stretch)
     return total(sums)
 
 
 @inner
 def _add_chunk(
-    o: Observations, point: Floats, gradient: Floats, rows: Floats, start: int, sloped: bool
+    data: Observations, point: Floats, gradient: Floats, rows: Floats, start: int, sloped: bool
 ) -> float:
     count = rows.shape[1]
     stop = min(start + CHUNK, count)
     for at in range(start, stop, LANES):
-        store(rows, at, load(o.offset, at))
-    for coordinate in range(len(o.basis)):
+        store(rows, at, load(data.offset, at))
+    for coordinate in range(len(data.basis)):
         factor, line = point[coordinate], coordinate * count
         for at in range(start, stop, LANES):
-            store(rows, at, load(rows, at) + factor * load(o.basis, line + at))
-    value = _add_densities(o, point, gradient, rows, start, stop)
-    for coordinate in range(len(o.basis) if sloped else 0):
+            store(rows, at, load(rows, at) + factor * load(data.basis, line + at))
+    value = _add_densities(data, point, gradient, rows, start, stop)
+    for coordinate in range(len(data.basis) if sloped else 0):
         even, odd, line = splat(0.0), splat(0.0), coordinate * count
         for at in range(start, stop, 2 * LANES):
-            even += load(rows, SLOPE * count + at) * load(o.basis, line + at)
-            odd += load(rows, SLOPE * count + at + LANES) * load(o.basis, line + at + LANES)
+            even += load(rows, SLOPE * count + at) * load(data.basis, line + at)
+            odd += load(rows, SLOPE * count + at + LANES) * load(data.basis, line + at + LANES)
         gradient[coordinate] += total(even + odd)
     return value
 
 
 @inlined
-def log_likelihood(o: Observations, point: Floats, gradient: Floats, rows: Floats) -> float:
+def log_likelihood(data: Observations, point: Floats, gradient: Floats, rows: Floats) -> float:
     """Also fills `gradient`, and the (3, row) `rows`."""
-    value, sloped = _start(o, point, gradient), len(gradient) > 0  # True would compile a copy
+    value, sloped = _start(data, point, gradient), len(gradient) > 0  # True would compile a copy
     for start in range(0, rows.shape[1], CHUNK):
-        value += _add_chunk(o, point, gradient, rows, start, sloped)
+        value += _add_chunk(data, point, gradient, rows, start, sloped)
     return value
 
 
 @entry
 def log_likelihoods(
-    o: Observations, points: Floats, values: Floats, gradients: Floats, rows: Floats, sloped: bool
+    data: Observations,
+    points: Floats,
+    values: Floats,
+    gradients: Floats,
+    rows: Floats,
+    sloped: bool,
 ) -> None:
     """At many points, in one pass over the basis. Points take turns at the (any, 3, row) `rows`."""
     for which in range(len(points)):
-        values[which] = _start(o, points[which], gradients[which])
+        values[which] = _start(data, points[which], gradients[which])
     for start in range(0, rows.shape[2], CHUNK):
         for which in range(len(points)):
             own = rows[which % len(rows)]
-            values[which] += _add_chunk(o, points[which], gradients[which], own, start, sloped)
+            values[which] += _add_chunk(data, points[which], gradients[which], own, start, sloped)

@@ -61,7 +61,7 @@ def log_g_prior(hyperprior: Floats, log_t: float) -> float:
     return power * log_t - tail * math.log1p(t / scale) - cutoff / t
 
 
-class Given(NamedTuple):
+class Conditions(NamedTuple):
     """What the parameter is conditioned on."""
 
     residual: Floats
@@ -71,7 +71,9 @@ class Given(NamedTuple):
 
 
 @inner
-def log_conditional(x: float, noise: Noise, slab: Slab, hyperprior: Floats, given: Given) -> float:
+def log_conditional(
+    x: float, noise: Noise, slab: Slab, hyperprior: Floats, given: Conditions
+) -> float:
     """The log density of log v or of log t at x. Leaves `slab` at x."""
     if not slab.now.zellner:
         return log_likelihood(noise, given.residual, x) + log_variance_prior(noise, given.size, x)
@@ -83,7 +85,12 @@ def log_conditional(x: float, noise: Noise, slab: Slab, hyperprior: Floats, give
 
 @inner
 def slice_update(
-    x: float, noise: Noise, slab: Slab, hyperprior: Floats, given: Given, rng: np.random.Generator
+    x: float,
+    noise: Noise,
+    slab: Slab,
+    hyperprior: Floats,
+    given: Conditions,
+    rng: np.random.Generator,
 ) -> tuple[float, float, float]:
     """One slice update of log v or log t (Neal 2003).
 

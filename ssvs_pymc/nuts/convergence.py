@@ -6,7 +6,6 @@ import numpy as np
 
 from ssvs_pymc import monte_carlo
 from ssvs_pymc.fit import Fit
-from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.messages import listed
 from ssvs_pymc.nuts.result import ShrinkageFit
 from ssvs_pymc.results.diagnostics import LEAST_ESS, MOST_R_HAT
@@ -26,8 +25,8 @@ class Convergence:
 
     @classmethod
     def of(cls, fit: Fit | ShrinkageFit) -> "Convergence":
-        names = ["intercept", *likelihood_named(problem_of(fit).likelihood).parameters]
-        scalars = np.stack([fit.variables[name] for name in names], axis=-1)
+        names = ["intercept", *problem_of(fit).design.likelihood.parameter_names]
+        scalars = np.dstack([fit.variables[name] for name in names])
         summary, statistics = fit.summary(), fit.idata["sample_stats"]
         ess = float(np.fmin.reduce(np.append(summary["ess"], monte_carlo.ess(scalars))))
         r_hat = float(np.max(np.append(summary["r_hat"], monte_carlo.r_hat(scalars))))

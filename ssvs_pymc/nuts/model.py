@@ -7,10 +7,10 @@ import xarray as xr
 
 from ssvs_pymc.arrays import Floats
 from ssvs_pymc.chain import Draws
+from ssvs_pymc.data.rows import dense
 from ssvs_pymc.declaration.custom import Tensor
-from ssvs_pymc.declaration.regression import declare_parameters
-from ssvs_pymc.declaration.response import observe
-from ssvs_pymc.design.rows import dense
+from ssvs_pymc.declaration.response import declare_parameters, observe
+from ssvs_pymc.likelihoods.base import Given
 from ssvs_pymc.limits import MOST_DENSE_COLUMNS, MOST_DENSE_SIDE, require_memory
 from ssvs_pymc.nuts.coordinates import Coordinates
 from ssvs_pymc.nuts.priors import Variant
@@ -34,10 +34,10 @@ class ContinuousModel:
         self.coordinates = coordinates = Coordinates(reduction, variant.scales(problem))
         noise, sd = coordinates.scales.noise, reduction.noise_sd
         with pm.Model(model=None) as self.model:
-            given = declare_parameters(problem.likelihood, pt.as_tensor(0), noise, sd)
+            given = declare_parameters(problem.design.likelihood, pt.as_tensor(0), noise, sd)
             u = variant.declare(problem, coordinates, given.get("sigma", sd) / sd)
             pm.Deterministic("working", u)
-            if problem.likelihood == "gaussian":
+            if problem.has_closed_form:
                 self._observe_statistics(u, given["sigma"])
             else:
                 self._observe_rows(u, given)
@@ -49,7 +49,7 @@ class ContinuousModel:
         squares = pt.sum((reduction.response - self.coordinates.data @ u) ** 2)
         pm.Potential("likelihood", -reduction.df * pt.log(sigma) - squares / sigma**2 / 2)
 
-    def _observe_rows(self, u: Tensor, given: dict[str, Tensor]) -> None:
+    def _observe_rows(self, u: Tensor, given: Given) -> None:
         """The flat coefficients move along axes that are orthogonal to the other columns."""
         rows, reduction = self.problem.design.rows, self.coordinates.reduction
         count, width = rows.X.shape
@@ -69,7 +69,7 @@ class ContinuousModel:
         linear = flat @ level + (columns - flat @ shared) @ u
         self.model.add_coord("obs", length=count)
         linear += 0.0 if rows.offset is None else rows.offset
-        observe(self.problem.likelihood, linear, given, rows)
+        observe(self.problem.design.likelihood, linear, given, rows)
 
     def draws(self, posterior: xr.DataTree, rng: np.random.Generator) -> Draws:
         """Under the names and in the units of `Regression.sample`."""

@@ -24,8 +24,7 @@ from pytensor.xtensor.shape import Transpose
 from pytensor.xtensor.vectorization import XRV
 
 from ssvs_pymc.arrays import Floats
-from ssvs_pymc.design import Rows
-from ssvs_pymc.design.rows import Matrix
+from ssvs_pymc.data.rows import Matrix, Rows
 from ssvs_pymc.own_models.predictors import Predictors
 from ssvs_pymc.priors.normal import CoefficientPrior, PointMass
 from ssvs_pymc.priors.scales import Scales
@@ -98,7 +97,7 @@ def reduced(predictors: Predictors, X: Matrix, response: Response | None) -> Red
         if response and paired
         else np.zeros(count)
     )
-    found = scatter(Rows(X, y, None, None, None, pd.RangeIndex(count)))
+    found = scatter(Rows(X, y, None, None, pd.RangeIndex(count)))
     if not paired:  # a response that no column explains
         factor = np.pad(found.factor, ((0, 1), (0, 0)))
         factor[-1, -1] = unit * np.sqrt(count - 1)

@@ -12,8 +12,8 @@ from pytensor.graph.traversal import ancestors
 from scipy import sparse
 
 from ssvs_pymc import design as designs
+from ssvs_pymc.data.rows import Matrix, dense
 from ssvs_pymc.declaration.custom import Tensor, times
-from ssvs_pymc.design.rows import Matrix, dense
 from ssvs_pymc.design.table import Table, is_table
 from ssvs_pymc.messages import listed
 from ssvs_pymc.steps.slab_block import MOST_COLUMNS

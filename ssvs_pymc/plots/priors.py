@@ -136,7 +136,7 @@ def plot_prior(
     columns = canvas.first(columns, max_terms)
     names = [terms.columns[column] for column in columns]
     marks = np.full((len(columns), 2), np.nan)
-    if regression.likelihood == "gaussian":
+    if regression.has_closed_form:
         owners = [terms.names[term] for term in terms.term_of_column[columns]]
         points = tipping_points(regression, owners, given=None if fit is None else fit.best_model)
         marks = points.loc[owners, ["estimate", "tipping_effect"]].to_numpy()

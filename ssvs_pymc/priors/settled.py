@@ -22,25 +22,23 @@ class Layout:
     ----------
     columns, term_of_column : the selectable columns' names and terms, in the order of the values.
     always : the names of the columns with a flat prior.
-    likelihood : its `Likelihood.kernel`.
     """
 
     columns: tuple[str, ...]
     term_of_column: Ints
     always: tuple[str, ...]
     rows: int
-    likelihood: int | None
+    likelihood: type
 
     @classmethod
     def of(cls, reduction: Reduction) -> "Layout":
         names = np.array(reduction.terms.columns, dtype=object)
-        observed = getattr(reduction, "observed", None)
         return cls(
             tuple(names[reduction.columns]),
             reduction.term_of_column,
             tuple(names[reduction.flat_columns]),
             reduction.scatter.count,
-            None if observed is None else observed.likelihood.kernel,
+            type(reduction.likelihood),
         )
 
 

@@ -10,11 +10,11 @@ from scipy.sparse import issparse, vstack
 
 from ssvs_pymc.arrays import Bools
 from ssvs_pymc.chain import Draws
+from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.design.design import Weighting
-from ssvs_pymc.design.rows import Rows
+from ssvs_pymc.design.outcome import Reading
 from ssvs_pymc.evidence.selection import selected
 from ssvs_pymc.gaussian.base import GaussianPosterior
-from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.messages import listed
 from ssvs_pymc.posterior import Posterior
 from ssvs_pymc.problem import Problem
@@ -40,22 +40,21 @@ def new_rows(
 ) -> Rows:
     """Precisions shape an observation's noise. Counts of rows only multiply a log density."""
     problem = problem_of(result)
-    for name in given.keys() - {"weights", "offset", "trials"}:
-        raise TypeError(f"Prediction has no argument named {name!r}. See help(fit.predict).")
     weighting: Weighting = "optional" if kind == "log density" else "ignored"
-    if likelihood_named(problem.likelihood).weights_are_precisions and kind in (
+    if problem.design.likelihood.has_sigma and kind in (
         "observation",
         "log density",
     ):
         weighting = "required"
+    Reading(problem.design.likelihood, given)  # refuses a name that only `encode` would take
     return problem.design.encode(new, **given, **response, weighting=weighting)
 
 
 def predictor_of(result: Result, model: str | Iterable[str] = "average") -> Predictor:
     problem, stored = problem_of(result), result.stored
-    likelihood = likelihood_named(problem.likelihood)
+    likelihood = problem.design.likelihood
     if isinstance(model, str) and model == "average":
-        names = ("intercept", *likelihood.parameters)
+        names = ("intercept", *likelihood.parameter_names)
         if absent := [name for name in names if name not in result.variables]:
             raise missing_draws(absent)
         others = {name: result.variables[name].to_numpy() for name in names}
@@ -100,7 +99,8 @@ def _draws_of_one_model(
         pass
     parts = [finish(chain.advance(count)) for count in chain.batches(shape[0] * shape[1])]
     beta = (vstack if issparse(parts[0]["beta"]) else np.vstack)([part["beta"] for part in parts])
-    scalars = [name for name, values in parts[0].items() if values.ndim == 1]
-    return beta, {
-        name: np.concatenate([own[name] for own in parts]).reshape(shape) for name in scalars
+    others = {
+        name: np.concatenate([part[name] for part in parts])
+        for name in parts[0].keys() - {"gamma", "beta", "beta_slab", "inclusion_probability"}
     }
+    return beta, {name: own.reshape(*shape, *own.shape[1:]) for name, own in others.items()}

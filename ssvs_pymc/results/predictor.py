@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,21 +13,16 @@ from scipy.sparse import issparse
 from scipy.special import logsumexp
 
 from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.arrays import Floats, Ints, spans
 from ssvs_pymc.chain import Draws
-from ssvs_pymc.design import Rows
-from ssvs_pymc.design.rows import spans
-from ssvs_pymc.likelihoods import Likelihood
+from ssvs_pymc.data.rows import Rows
+from ssvs_pymc.likelihoods.base import Likelihood
 from ssvs_pymc.messages import unknown_name, warn
 from ssvs_pymc.results.summary import tails
 
 BLOCK_CELLS = 2**19  # of rows by draws
 MOST_LEFT_OUT = 5 * 10**7  # observations that a table of frequencies may stand for in LOO
 KINDS = ("observation", "mean")
-
-
-def _part(rows: Rows, span: slice) -> Rows:
-    return Rows(**{name: None if own is None else own[span] for name, own in vars(rows).items()})
 
 
 def _row_of_each_observation(count: int, frequencies: Floats | None) -> Ints:
@@ -58,9 +54,10 @@ class Predictor:
     def _shape(self) -> tuple[int, ...]:
         return self.draws["intercept"].shape
 
-    @property
+    @cached_property
     def _parameters(self) -> dict[str, Floats]:
-        return {name: self.draws[name].ravel() for name in self.likelihood.parameters}
+        parameters = self.likelihood.parameters
+        return {own.name: self.draws[own.name].reshape(-1, *own.shape) for own in parameters}
 
     def _linear(self, rows: Rows, averaged: bool = False) -> Iterator[tuple[Floats, Rows]]:
         """Blocks of the (row, draw) linear predictor, each with its rows."""
@@ -73,7 +70,7 @@ class Predictor:
         if averaged:
             intercept, beta = intercept.mean(keepdims=True), beta.mean(axis=0, keepdims=True)
         for span in spans(max(len(rows.index), 1), max(BLOCK_CELLS // max(beta.shape), 128)):
-            part = _part(rows, span)
+            part = rows.part(span)
             linear = (part.X if isinstance(used, slice) else part.X[:, used]) @ beta.T
             linear += intercept if part.offset is None else intercept + part.offset[:, None]
             yield linear, part
@@ -81,8 +78,11 @@ class Predictor:
     def table(self, rows: Rows, interval: str | None, ci_prob: float) -> pd.DataFrame:
         likelihood, count = self.likelihood, self.draws["intercept"].size
         if interval is None:
-            blocks = self._linear(rows, averaged=likelihood.response_kind == "real")
-            means = [likelihood.mean(linear, part).mean(axis=1) for linear, part in blocks]
+            blocks = self._linear(rows, averaged=likelihood.mean_is_linear)
+            means = [
+                likelihood.mean(linear, self._parameters, part).mean(axis=1)
+                for linear, part in blocks
+            ]
             return pd.DataFrame({"mean": np.concatenate(means)}, rows.index)
         _check_kind("interval", interval)
         cut = int(tails(ci_prob)[0] * count)
@@ -90,7 +90,7 @@ class Predictor:
         shares = (np.random.default_rng(0).permutation(count) + 0.5) / count
         table = []
         for linear, part in self._linear(rows):
-            values = likelihood.mean(linear, part)
+            values = likelihood.mean(linear, self._parameters, part)
             mean = values.mean(axis=1)
             if interval == "observation":
                 values = likelihood.quantile(shares, linear, self._parameters, part)
@@ -101,7 +101,7 @@ class Predictor:
     def sample(self, rows: Rows, kind: str, rng: np.random.Generator) -> xr.DataArray:
         _check_kind("kind", kind)
         blocks = [
-            self.likelihood.mean(linear, part)
+            self.likelihood.mean(linear, self._parameters, part)
             if kind == "mean"
             else self.likelihood.quantile(rng.random(linear.shape), linear, self._parameters, part)
             for linear, part in self._linear(rows)
@@ -117,7 +117,7 @@ class Predictor:
 
     def _log_densities(self, rows: Rows) -> Iterator[Floats]:
         for linear, part in self._linear(rows):
-            yield self.likelihood.log_density(linear, self._parameters, part)
+            yield self.likelihood.weighted_log_density(linear, self._parameters, part)
 
     def log_density(self, rows: Rows) -> pd.Series:
         sums = np.concatenate([logsumexp(block, axis=1) for block in self._log_densities(rows)])
@@ -134,7 +134,7 @@ class Predictor:
         row_of = _row_of_each_observation(len(rows.index), frequencies)
         if frequencies is not None:
             rows = replace(rows, weights=None)
-        scalars = np.stack([self.draws[name] for name in ("intercept", *self._parameters)], axis=-1)
+        scalars = np.dstack([self.draws[name] for name in ("intercept", *self._parameters)])
         efficiency = np.nanmean(np.append(monte_carlo.ess(scalars) / scalars[..., 0].size, 1.0))
         results, fitted = [], []
         with warnings.catch_warnings():

@@ -79,7 +79,7 @@ def _is_cheap_to_enumerate(problem: Problem) -> bool:
     doublings = 24 if isinstance(prior, ZellnerSlab) else 19 if prior.correlation is None else 8
     small = len(problem.design.terms.columns) <= MANY_TERMS
     few = small and problem.space.log_count <= doublings * math.log(2) + 1e-9
-    return few and problem.likelihood == "gaussian"
+    return few and problem.has_closed_form
 
 
 def quick_fit(problem: Problem, draws: int, cores: int | None, seed: Seed) -> Result:

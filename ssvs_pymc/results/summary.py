@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.arrays import Floats, spans
 from ssvs_pymc.checks import require_share
-from ssvs_pymc.design.rows import spans
 from ssvs_pymc.evidence.bayes_factors import BOUNDS
 from ssvs_pymc.results.result import Result
 

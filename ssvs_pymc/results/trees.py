@@ -36,7 +36,10 @@ def to_tree(
 
     def group(names: list[str]) -> xr.Dataset:
         variables = {
-            name: (("chain", "draw", _LAST_DIM.get(name))[: draws[name].ndim], draws[name])
+            name: (
+                ("chain", "draw", _LAST_DIM.get(name, f"{name}_dim_0"))[: draws[name].ndim],
+                draws[name],
+            )
             for name in names
         }
         unused = labels.keys() - {_LAST_DIM.get(name) for name in names}

@@ -4,8 +4,10 @@ Changing one needs a new format number, a migration, and a new file in tests/sav
 """
 
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any
 
+from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.design.blocks import Block
 from ssvs_pymc.design.design import Design
 from ssvs_pymc.design.expression import Expression
@@ -13,7 +15,6 @@ from ssvs_pymc.design.formula import FormulaEncoder
 from ssvs_pymc.design.interpreter import Memory
 from ssvs_pymc.design.matrix import MatrixEncoder
 from ssvs_pymc.design.outcome import Outcome
-from ssvs_pymc.design.rows import Rows
 from ssvs_pymc.design.variable import Variable
 from ssvs_pymc.gaussian.exact import Exact
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
@@ -33,7 +34,7 @@ RECORDS: dict[str, tuple[type, tuple[str, ...]]] = {
     "Block": (Block, ("name", "parts", "every_level", "picks", "start", "cells")),
     "Expression": (Expression, ("name", "columns", "code", "memory", "by_row")),
     "Memory": (Memory, ("constants", "states", "foreign")),
-    "Rows": (Rows, ("X", "y", "weights", "offset", "trials")),
+    "Rows": (Rows, ("X", "y", "weights", "offset")),  # and the likelihood's own columns
     "Scatter": (Scatter, ("count", "total_weight", "log_weights", "mean", "factor")),
     "Scales": (Scales, ("spike", "slab", "nu", "lam", "mixed", "mixing", "correlation")),
     "ZellnerSlab": (ZellnerSlab, ("t", "stretch", "hyperprior")),
@@ -41,6 +42,7 @@ RECORDS: dict[str, tuple[type, tuple[str, ...]]] = {
     "BetaBinomial": (BetaBinomial, ("a", "b", "expected_size", "max_size")),
     "Exact": (Exact, ("pip", "sizes", "log_marginal", "top")),
 }
+_PATHS = {"kind": "likelihood.response_kind", "labels": "likelihood.labels"}  # of an Outcome
 SPACE_MASKS = ("counted", "always", "forced_in", "forced_out")
 _NAMES = {kind: name for name, (kind, _) in RECORDS.items()}
 
@@ -52,7 +54,8 @@ def record_name(record: object) -> str:
 
 
 def saved_values(record: object) -> dict[str, Any]:
-    return {field: getattr(record, field) for field in RECORDS[record_name(record)][1]}
+    fields = RECORDS[record_name(record)][1]
+    return {field: attrgetter(_PATHS.get(field, field))(record) for field in fields}
 
 
 def revived(name: str, values: Mapping[str, Any], /, **unsaved: Any) -> Any:

@@ -13,7 +13,9 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from ssvs_pymc.design import Rows
+from ssvs_pymc.data.rows import Rows
+from ssvs_pymc.likelihoods import likelihood_named
+from ssvs_pymc.likelihoods.base import Likelihood
 from ssvs_pymc.messages import DataWarning, listed, warn
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
@@ -60,7 +62,7 @@ def _arrays(prefix: str, saved: xr.DataTree) -> dict[str, Any]:
 
 
 def _row_arrays(rows: Rows) -> dict[str, Any]:
-    arrays = saved_values(rows)
+    arrays = saved_values(rows) | dict(rows.extra)
     if sparse.issparse(rows.X):
         arrays |= {"X": None} | {part: getattr(rows.X, part) for part in _SPARSE_PARTS}
     else:
@@ -69,15 +71,16 @@ def _row_arrays(rows: Rows) -> dict[str, Any]:
     return arrays
 
 
-def _rows(arrays: dict[str, Any], columns: int) -> Rows:
+def _rows(arrays: dict[str, Any], columns: int, likelihood: Likelihood) -> Rows:
     count = len(arrays["y"])
     if "X" not in arrays:
         arrays["X"] = sparse.csc_array(tuple(arrays[p] for p in _SPARSE_PARTS), (count, columns))
         arrays["X"].check_format()
     elif arrays.get("by_column"):
         arrays["X"] = np.asfortranarray(arrays["X"])
-    absent = dict.fromkeys(("weights", "offset", "trials"))
-    return revived("Rows", absent | arrays, index=pd.RangeIndex(count))
+    extra = {name: arrays[name] for name in likelihood.columns if name in arrays}
+    arrays = {"weights": None, "offset": None} | arrays
+    return revived("Rows", arrays, index=pd.RangeIndex(count), extra=extra)
 
 
 def _own_group(result: Result) -> xr.Dataset:
@@ -120,14 +123,18 @@ def write_result(result: Result, path: str | os.PathLike[str]) -> None:
 
 def _problem(saved: xr.DataTree, space: ModelSpace, context: Any, kind: type[Problem]) -> Problem:
     settings = json.loads(saved.attrs["settings"])
+    likelihood = likelihood_named(settings["likelihood"])
     rows, scatter = _arrays("rows", saved), _arrays("scatter", saved)
-    data = revived("Scatter", scatter) if scatter else _rows(rows, len(space.terms.columns))
+    data = (
+        revived("Scatter", scatter)
+        if scatter
+        else _rows(rows, len(space.terms.columns), likelihood)
+    )
     settled = revived(settings["prior_kind"], _arrays("prior", saved))
     return kind.restored(
-        design_from_json(saved.attrs["design"], data, context),
+        design_from_json(saved.attrs["design"], data, likelihood, context),
         space,
         settled,
-        likelihood=settings["likelihood"],
         heredity=settings["heredity"],
         prior=settings["prior"],
         model_prior=revived(settings["model_prior_kind"], settings["model_prior"]),

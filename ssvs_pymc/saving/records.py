@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.design.design import Design
 from ssvs_pymc.design.expression import Expression
-from ssvs_pymc.design.rows import Rows
+from ssvs_pymc.design.outcome import Outcome
+from ssvs_pymc.likelihoods.base import Likelihood
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.saving.fields import SPACE_MASKS, record_name, revived, saved_values
 from ssvs_pymc.scatter import Scatter
@@ -25,13 +28,19 @@ def design_to_json(design: Design) -> str:
 
 
 def design_from_json(
-    text: str, data: Rows | Scatter, context: Mapping[str, Any] | None = None
+    text: str,
+    data: Rows | Scatter,
+    likelihood: Likelihood,
+    context: Mapping[str, Any] | None = None,
 ) -> Design:
     """Its expressions are untrusted: beyond the allow-list they may call only `context`."""
     try:
         saved = json.loads(text)
         if saved["version"] == DESIGN_VERSION:
-            return revived("Design", _revived(saved["design"], context or {}), data=data)
+            parts = _revived(saved["design"], context or {})
+            name, labels, sources = (parts["outcome"][key] for key in ("name", "labels", "sources"))
+            outcome = Outcome(name, replace(likelihood, labels=labels), sources)
+            return revived("Design", parts, data=data, outcome=outcome)
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise ValueError(f"The saved design is damaged: {error!r}.") from error
     raise ValueError(
@@ -101,6 +110,8 @@ def _revived(value: Any, context: Mapping[str, Any]) -> Any:
         case {"keys": keys, "values": values}:
             return dict(zip(_revived(keys, context), _revived(values, context), strict=True))
     values = {name: _revived(item, context) for name, item in value["fields"].items()}
+    if value["record"] == "Outcome":  # its likelihood is saved apart
+        return values
     if value["record"] == "Expression":
         return revived("Expression", values, trusted=False, objects=dict(context))
     return revived(value["record"], values)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from ssvs_pymc.design import from_arrays, from_formula
+from ssvs_pymc.likelihoods.binomial import Logistic
 from ssvs_pymc.messages import DataWarning
 
 FORMULA = "np.log(y) ~ . + a:g + I(h == 'u'):b + bs(b, df=4) + C(count)"
@@ -96,7 +97,10 @@ def test_ordered_levels_keep_their_order(mixed, convert, formula):
 )
 def test_an_ordered_dictionary_as_response_keeps_its_success(mixed, convert):
     y = pa.array(pd.Categorical(["ill", "well"] * 30, ["well", "ill"], ordered=True))
-    assert from_arrays(mixed[["a"]], convert(y), response_kind="binary").labels == ("well", "ill")
+    assert from_arrays(mixed[["a"]], convert(y), likelihood=Logistic()).likelihood.labels == (
+        "well",
+        "ill",
+    )
 
 
 def test_an_unordered_dictionary_is_sorted_by_value(mixed):

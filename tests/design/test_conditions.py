@@ -81,14 +81,14 @@ def test_unclear_conditions_are_refused_with_the_bracketed_form(table, code, rem
 
 def test_a_saved_condition_keeps_its_grouping(table):
     design = from_formula("y ~ I(a > 0 & b < 1 or q)", table)
-    found = design_from_json(design_to_json(design), design.rows).encode(table)
+    found = design_from_json(design_to_json(design), design.rows, design.likelihood).encode(table)
     assert_array_equal(found.X[:, 0], ((table.a > 0) & (table.b < 1)) | table.q)
 
 
 def test_new_labels_are_compared_in_their_fitted_order(table):
     ordered = pd.Categorical(table.g, ["red", "green", "blue"], ordered=True)
     design = from_formula("y ~ I(g > 'red')", table.assign(g=ordered))
-    for own in (design, design_from_json(design_to_json(design), design.rows)):
+    for own in (design, design_from_json(design_to_json(design), design.rows, design.likelihood)):
         assert_array_equal(own.encode(table).X[:, 0], table.g != "red")
 
 
@@ -96,7 +96,9 @@ def test_saved_code_without_brackets_gives_the_column_that_was_fitted(table):
     design = from_formula("y ~ I((a > 0) & (b < 1))", table)
     code = design.encoder.variables[0].expression.code
     text = design_to_json(design).replace(json.dumps(code), '"I(_column_0 > 0 & _column_1 < 1)"')
-    assert_array_equal(design_from_json(text, design.rows).encode(table).X[:, 0], table.a > 0)
+    assert_array_equal(
+        design_from_json(text, design.rows, design.likelihood).encode(table).X[:, 0], table.a > 0
+    )
 
 
 @pytest.mark.parametrize(

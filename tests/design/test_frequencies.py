@@ -9,9 +9,11 @@ from numpy.testing import assert_allclose
 
 import ssvs_pymc as ssvs
 from ssvs_pymc.design import frequencies, from_formula
+from ssvs_pymc.likelihoods.binomial import Logistic
+from ssvs_pymc.likelihoods.poisson import Poisson
 from ssvs_pymc.messages import DataWarning
 
-COUNTS = {"response_kind": "count", "weights": "w"}
+COUNTS = {"likelihood": Poisson(), "weights": "w"}
 
 
 @pytest.fixture
@@ -36,7 +38,7 @@ def repeated(table):
 )
 def test_transforms_learn_from_the_repeated_rows(table, terms):
     found = from_formula(f"y ~ {terms}", table, **COUNTS)
-    expected = from_formula(f"y ~ {terms}", repeated(table), response_kind="count")
+    expected = from_formula(f"y ~ {terms}", repeated(table), likelihood=Poisson())
     assert_allclose(found.rows.X, expected.encode(table).X, atol=1e-12)
     assert_allclose(found.encode(table[:3]).X, found.rows.X[:3], atol=1e-12)
 
@@ -62,7 +64,7 @@ def test_a_giveaway_is_judged_on_all_observations():
     table = pd.DataFrame({"y": [0, 0, 1, 1], "a": [1, 2, 3, 4], "b": [0, 1, 1, 0], "w": 20})
     for data, weights in ((repeated(table), None), (table, "w")):
         with pytest.warns(DataWarning, match="'a' separates its values"):
-            from_formula("y ~ a + b", data, response_kind="binary", weights=weights)
+            from_formula("y ~ a + b", data, likelihood=Logistic(), weights=weights)
 
 
 def test_the_printout_counts_the_observations(table):

@@ -8,6 +8,7 @@ from formulaic.transforms import stateful_transform
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ssvs_pymc.design import from_arrays, from_formula
+from ssvs_pymc.likelihoods.binomial import Logistic
 from ssvs_pymc.saving.records import design_from_json, design_to_json
 
 FORMULA = (
@@ -17,7 +18,7 @@ FORMULA = (
 
 
 def reloaded(design, context=None):
-    return design_from_json(design_to_json(design), design.rows, context)
+    return design_from_json(design_to_json(design), design.rows, design.likelihood, context)
 
 
 @pytest.fixture(params=["fitted", "loaded", "pickled"])
@@ -81,12 +82,15 @@ def test_code_that_looks_at_other_rows_does_not_predict(table, term):
 
 
 def test_saving_loses_nothing(table):
-    formula = from_formula("h ~ a*g", table, weights="b", response_kind="binary")
+    formula = from_formula("h ~ a*g", table, weights="b", likelihood=Logistic())
     arrays = from_arrays(table[["a", "b"]], table.y, groups={"both": ["a", "b"]})
     for design in (formula, arrays):
         loaded = reloaded(design)
         assert design_to_json(loaded) == design_to_json(design)
-        assert (loaded.labels, loaded.terms.parents) == (design.labels, design.terms.parents)
+        assert (loaded.likelihood.labels, loaded.terms.parents) == (
+            design.likelihood.labels,
+            design.terms.parents,
+        )
         assert loaded.constant.dtype == bool
         assert_array_equal(loaded.encode(table, response=True).y, design.rows.y)
 
@@ -142,7 +146,7 @@ def test_an_edited_file_gets_only_the_allow_list(table, tmp_path, code):
     design = from_formula("y ~ np.exp(a)", table)
     edited = json.dumps(code.replace("PATH", repr(str(tmp_path / "marker"))))
     text = design_to_json(design).replace('"np.exp(_column_0)"', f'{edited},"trusted":true')
-    loaded = design_from_json(text, design.rows, {"mine": lambda x: x})
+    loaded = design_from_json(text, design.rows, design.likelihood, {"mine": lambda x: x})
     with pytest.raises(ValueError, match="a saved file"):
         loaded.encode(table)
     assert not list(tmp_path.iterdir())
@@ -158,4 +162,4 @@ def test_damaged_and_newer_files(table):
         (text.replace('"version":1', '"version":2'), "Upgrade"),
     ]:
         with pytest.raises(ValueError, match=message):
-            design_from_json(edited, design.rows)
+            design_from_json(edited, design.rows, design.likelihood)

@@ -4,6 +4,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from ssvs_pymc.design import from_arrays, from_formula
+from ssvs_pymc.likelihoods import LIKELIHOODS
+from ssvs_pymc.likelihoods.binomial import Logistic
+from ssvs_pymc.likelihoods.poisson import Poisson
 from ssvs_pymc.messages import DataWarning
 
 
@@ -19,8 +22,8 @@ from ssvs_pymc.messages import DataWarning
 )
 def test_binary_responses(table, values, labels):
     table["y"] = pd.Series(values).iloc[np.arange(60) % 2].array
-    design = from_formula("y ~ a", table, response_kind="binary")
-    assert design.labels == labels
+    design = from_formula("y ~ a", table, likelihood=Logistic())
+    assert design.likelihood.labels == labels
     assert_array_equal(design.rows.y, [1, 0] * 30)
     assert_array_equal(design.encode(table[:1], response=True).y, [1])
 
@@ -30,16 +33,16 @@ def test_binary_responses(table, values, labels):
     [
         ([3.0], {}, "constant"),
         ([0.3, 0.1 + 0.2], {}, "constant"),
-        (["no"], {"response_kind": "binary"}, "constant"),
-        ([4], {"response_kind": "binary", "trials": 4}, "all successes"),
+        (["no"], {"likelihood": Logistic()}, "constant"),
+        ([4], {"likelihood": Logistic(), "trials": 4}, "all successes"),
         (["no", "yes"], {}, "logistic"),
-        (["no", "yes", "Yes"], {"response_kind": "binary"}, "two labels"),
-        ([0, 1, 2], {"response_kind": "binary"}, "0 or 1"),
-        ([0, 5], {"response_kind": "binary", "trials": 4}, "up to trials"),
-        ([0, 1], {"response_kind": "binary", "trials": 1.5}, "whole numbers"),
+        (["no", "yes", "Yes"], {"likelihood": Logistic()}, "two labels"),
+        ([0, 1, 2], {"likelihood": Logistic()}, "0 or 1"),
+        ([0, 5], {"likelihood": Logistic(), "trials": 4}, "up to trials"),
+        ([0, 1], {"likelihood": Logistic(), "trials": 1.5}, "whole numbers"),
         ([0, 1], {"trials": 4}, "logistic or probit"),
-        ([0, 1.5], {"response_kind": "count"}, "a count"),
-        ([-1, 1], {"response_kind": "count"}, "a count"),
+        ([0, 1.5], {"likelihood": Poisson()}, "a count"),
+        ([-1, 1], {"likelihood": Poisson()}, "a count"),
         ([0, 1], {"weights": -1}, "positive"),
         ([0, 1], {"weights": np.ones(59)}, "59 values"),
         ([0, 1], {"offset": pd.Series(np.ones(60))}, "index of offset differs"),
@@ -80,15 +83,15 @@ def test_rows_of_zero_weight_are_dropped_with_their_levels(table):
     assert_array_equal(design.rows.y, table.y[table.g != "blue"])
 
 
-@pytest.mark.parametrize("kind", ["count", "real"])
+@pytest.mark.parametrize("kind", ["poisson", "gaussian"])
 def test_an_equal_response_over_varying_offsets_is_not_constant(table, kind):
-    design = from_formula("y ~ a", table.assign(y=3), offset="b", response_kind=kind)
+    design = from_formula("y ~ a", table.assign(y=3), offset="b", likelihood=LIKELIHOODS[kind])
     assert_array_equal(design.rows.y, [3] * 60)
     with pytest.raises(ValueError, match="constant"):
-        from_formula("y ~ a", table.assign(y=3), offset=2.0, response_kind=kind)
+        from_formula("y ~ a", table.assign(y=3), offset=2.0, likelihood=LIKELIHOODS[kind])
 
 
-@pytest.mark.parametrize(("value", "kind"), [(0, "count"), (0, "binary"), (1, "binary")])
+@pytest.mark.parametrize(("value", "kind"), [(0, "poisson"), (0, "probit"), (1, "probit")])
 def test_no_offset_saves_a_response_at_its_bound(table, value, kind):
     with pytest.raises(ValueError, match="constant"):
-        from_formula("y ~ a", table.assign(y=value), offset="b", response_kind=kind)
+        from_formula("y ~ a", table.assign(y=value), offset="b", likelihood=LIKELIHOODS[kind])

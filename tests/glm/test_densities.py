@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 from ssvs_pymc import likelihoods
-from ssvs_pymc.design import Rows
+from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.glm.observed import Observed
 from ssvs_pymc.kernels.densities import LINEAR, VALUE
 from ssvs_pymc.scatter import scatter
@@ -35,7 +35,8 @@ def random_case(name, seed, count):
     values = np.exp(rng.uniform(-1, 5, len(PARAMETERS.get(name, []))))
     offset += 10 * (seed % 2) * (name in ("poisson", "negative_binomial"))
     y = simulate(name, offset, values, rng, trials=trials)
-    return Rows(X, y, weights, offset, trials, pd.RangeIndex(count)), values, rng
+    extra = {} if trials is None else {"trials": trials}
+    return Rows(X, y, weights, offset, pd.RangeIndex(count), extra), values, rng
 
 
 def observed_of(name, rows):
@@ -44,7 +45,7 @@ def observed_of(name, rows):
 
 
 def log_jacobian(observed, point):
-    return np.log1p(np.exp(point[observed.rank :] - observed.data.knee)).sum()
+    return np.log1p(np.exp(point[observed.rank :] - observed.kernel_rows.tail_start)).sum()
 
 
 @cases
@@ -54,7 +55,9 @@ def test_the_kernel_gives_the_log_density_and_its_gradient(name, seed, count):
     point = observed.coordinates @ beta
     point[0], point[observed.rank :] = 0.2, coordinates_of(observed, values)
     linear = (rows.X - np.average(rows.X, 0, rows.weights)) @ beta + 0.2 + rows.offset
-    expected = log_density(name, rows.y, linear, values, rows.trials, rows.weights).sum()
+    expected = log_density(
+        name, rows.y, linear, values, rows.extra.get("trials"), rows.weights
+    ).sum()
     expected += log_jacobian(observed, point)
     value, gradient = observed(point)
     assert value == pytest.approx(expected + log_prior_of_logs(name, values, 3, 2), 1e-9, 1e-7)
@@ -69,7 +72,7 @@ def test_the_kernel_gives_the_log_density_and_its_gradient(name, seed, count):
 def test_binary_densities_hold_far_into_the_tails(name, exact):
     offset = np.concatenate([np.linspace(-30, 30, 500), [-1e4, 1e4]])
     X = np.random.default_rng(0).normal(size=(len(offset), 2))
-    rows = Rows(X, np.ones(len(X)), None, offset, None, pd.RangeIndex(len(X)))
+    rows = Rows(X, np.ones(len(X)), None, offset, pd.RangeIndex(len(X)))
     found = observed_of(name, rows).by_row(np.zeros((1, 3)))[0]
     assert found[VALUE] == pytest.approx(exact(found[LINEAR]), rel=1e-10, abs=1e-13)
 
@@ -87,16 +90,16 @@ def test_a_negative_binomial_tends_to_the_poisson_without_loss():
 @cases
 def test_prediction_uses_the_same_distribution(name, seed, count):
     rows, values, rng = random_case(name, seed, count)
-    if seed % 3 == 0 and rows.trials is not None:
-        rows = replace(rows, trials=None, y=rows.y % 2)
+    if seed % 3 == 0 and rows.extra.get("trials") is not None:
+        rows = replace(rows, extra={}, y=rows.y % 2)
     own, linear, share = likelihoods.LIKELIHOODS[name], rows.offset, rng.random(count)
-    named = dict(zip(own.parameters, values[:, None], strict=True))
-    kind, arguments = distribution(name, linear, values, rows.trials, rows.weights)
+    named = dict(zip(own.parameter_names, values[:, None], strict=True))
+    kind, arguments = distribution(name, linear, values, rows.extra.get("trials"), rows.weights)
     quantile = own.quantile(share[:, None], linear[:, None], named, rows)
     assert quantile[:, 0] == pytest.approx(kind.ppf(share, *arguments), rel=1e-8)
-    expected = log_density(name, rows.y, linear, values, rows.trials, rows.weights)
-    assert own.log_density(linear[:, None], named, rows)[:, 0] == pytest.approx(
+    expected = log_density(name, rows.y, linear, values, rows.extra.get("trials"), rows.weights)
+    assert own.weighted_log_density(linear[:, None], named, rows)[:, 0] == pytest.approx(
         expected, 1e-7, 1e-7
     )
     mean = linear if name == "student_t" else kind.mean(*arguments)
-    assert own.mean(linear[:, None], rows)[:, 0] == pytest.approx(mean)
+    assert own.mean(linear[:, None], named, rows)[:, 0] == pytest.approx(mean)

@@ -9,7 +9,7 @@ from glm_oracle import coordinates_of, simulate
 from scipy.special import gammaln
 
 import ssvs_pymc as ssvs
-from ssvs_pymc.design import Rows
+from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.glm.chain import GlmChain, Setting
 from ssvs_pymc.glm.observed import Observed
 from ssvs_pymc.likelihoods import LIKELIHOODS
@@ -32,8 +32,9 @@ def largest_z(likelihood, spike, rows=10, repeats=500, forced=False):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(rows, 4))
     X -= X.mean(axis=0)
-    table = Rows(X, np.zeros(rows), None, None, None, pd.RangeIndex(rows))
-    template = Observed(table, LIKELIHOODS[likelihood], scatter(table), np.arange(4))
+    table = Rows(X, np.ones(rows), None, None, pd.RangeIndex(rows))
+    columns = scatter(table)
+    template = Observed(table, LIKELIHOODS[likelihood], columns, np.arange(4))
     design = np.hstack([template.coordinates, np.eye(template.size)[:, template.rank :]])
     curvature = np.where(np.arange(template.size) < template.rank, 0.7 * rows, 0.7)
     expansion = Expansion(np.full(template.size, 0.2), np.ones(template.size), curvature)
@@ -42,9 +43,9 @@ def largest_z(likelihood, spike, rows=10, repeats=500, forced=False):
     for gamma in space.draw(rng, repeats):
         beta = rng.normal(0, SLAB * np.where(gamma[TERMS.term_of_column], 1, spike))
         given = draw_parameters(likelihood, rng)
-        template.rows = replace(table, y=simulate(likelihood, X @ beta, given, rng))
-        template.data = template._observations(template.data.basis)
-        observed = template.with_noise_prior(3, 3, 3 * np.log(3) - gammaln(3))
+        drawn = replace(table, y=simulate(likelihood, X @ beta, given, rng))
+        observed = Observed(drawn, LIKELIHOODS[likelihood], columns, np.arange(4))
+        observed = observed.with_noise_prior(3, 3, 3 * np.log(3) - gammaln(3))
         before = np.append(beta, coordinates_of(observed, given))
         tilt = np.array([0.7, -0.5, 0])
         setting = Setting(

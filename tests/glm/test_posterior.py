@@ -162,7 +162,9 @@ def test_the_pymc_model_declares_the_same_density(table, likelihood):
     point |= {f"{name}_log__": np.log(value) for name, value in zip(names, given, strict=True)}
     declared = model.compile_logp([model[name] for name in ["y", *names]], mode="FAST_COMPILE")
     linear = rows.X @ point["beta"] + point["intercept"] + rows.offset
-    expected = log_density(likelihood, rows.y, linear, given, rows.trials, rows.weights).sum()
+    expected = log_density(
+        likelihood, rows.y, linear, given, rows.extra.get("trials"), rows.weights
+    ).sum()
     expected += log_prior_of_logs(likelihood, given, prior.nu[0], prior.lam[0])
     assert declared(point) == pytest.approx(expected)
     assert pm.draw(model["y"], mode="FAST_COMPILE", random_seed=0).shape == (len(data),)

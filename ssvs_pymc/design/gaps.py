@@ -1,68 +1,18 @@
-"""Numeric rows, and the one policy on rows that lack a value."""
+"""The one policy on rows that lack a value."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ssvs_pymc.arrays import Bools, Floats
-from ssvs_pymc.messages import DataWarning, listed, warn
+from ssvs_pymc.arrays import Bools
+from ssvs_pymc.data.rows import Matrix, dense
+from ssvs_pymc.messages import DataWarning, counted, first_row, listed, some_rows, warn
 
-type Matrix = Any  # (row, column): a float64 or float32 array, or a scipy.sparse.csc_array
-
-BLOCK_CELLS = 2**17  # temporaries of this size stay in cache
 _LARGEST = np.float64(1e150)
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Finite numeric rows, fitted or new.
-
-    Attributes
-    ----------
-    X : (row, column) in the data's units, with no intercept column. It may be the user's own
-        array, so it is never written to.
-    y : the response; None for new rows without it.
-    weights, offset, trials : None where there are none, which means 1, 0 and 1.
-    index : the table's own index.
-    """
-
-    X: Matrix
-    y: Floats | None
-    weights: Floats | None
-    offset: Floats | None
-    trials: Floats | None
-    index: pd.Index
-
-
-def dense(block: Matrix) -> Floats:
-    return np.asarray(block.toarray() if sparse.issparse(block) else block, dtype=np.float64)
-
-
-def spans(length: int, step: int) -> list[slice]:
-    step = max(step, 1)
-    return [slice(start, start + step) for start in range(0, length, step)]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def first_row(rows: Bools, index: pd.Index) -> str:
-    return f"row {index[[int(rows.argmax())]].tolist()[0]!r}"
-
-
-def _located(count: int, first: str) -> str:
-    return first if count == 1 else f"{count:,} rows (the first is {first})"
-
-
-def located(rows: Bools, index: pd.Index) -> str:
-    """Say how many rows are marked, and which is the first."""
-    return _located(int(rows.sum()), first_row(rows, index))
 
 
 @dataclass
@@ -99,7 +49,7 @@ class Tally:
             cause = " Those rows are empty." if self.blank and len(self.gaps) > 1 else ""
             raise ValueError(
                 f"Missing or infinite values in {listed(self.gaps)}, "
-                f"at {_located(self.incomplete, self.first)}.{cause} {remedy}"
+                f"at {some_rows(self.incomplete, self.first)}.{cause} {remedy}"
             )
 
     def enforce(self, missing: str) -> None:
@@ -145,10 +95,6 @@ class Gaps:
         else:
             self.some_complete = True
 
-    def add_vectors(self, vectors: Mapping[str, Floats]) -> None:
-        for name, values in vectors.items():
-            self.add(name, ~np.isfinite(values))
-
     def add_matrix(self, names: Sequence[str], X: Matrix) -> None:
         """One pass over X: only a column whose sum is not finite is looked at again."""
         with np.errstate(all="ignore"):
@@ -177,24 +123,3 @@ class Gaps:
     def refuse_in_new_rows(self) -> None:
         remedy = "Fill them in or leave those rows out: prediction never drops a row."
         self.tally().refuse_gaps(remedy)
-
-
-class Unchanged:
-    """Notices, from a sample of its cells, when a matrix shared with the user is changed."""
-
-    def __init__(self, X: Matrix) -> None:
-        self._X = X
-        self._seen = self._sample().copy()
-
-    def _sample(self) -> Floats:
-        X = self._X
-        if sparse.issparse(X):
-            return X.data[:: X.nnz // 4096 + 1]
-        return X[:: len(X) // 3 + 1, :: X.shape[1] // 2048 + 1]
-
-    def check(self) -> None:
-        if not np.array_equal(self._sample(), self._seen):
-            raise ValueError(
-                "X was changed in place after this regression was made. The regression shares it, "
-                "to save memory. Make a new regression, or pass X.copy()."
-            )
