@@ -2,6 +2,7 @@
 
 from ssvs_pymc.evidence import has, size
 from ssvs_pymc.fit import Fit
+from ssvs_pymc.loading import load
 from ssvs_pymc.messages import DataWarning, SamplingWarning
 from ssvs_pymc.nuts import ShrinkageFit, compare_samplers
 from ssvs_pymc.own_models import spike_slab

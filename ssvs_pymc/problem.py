@@ -9,10 +9,6 @@ import pandas as pd
 from ssvs_pymc.arrays import Bools
 from ssvs_pymc.design.design import Design
 from ssvs_pymc.design.weights import check_counting_weights
-from ssvs_pymc.gaussian import gaussian_posterior
-from ssvs_pymc.gaussian.base import GaussianPosterior
-from ssvs_pymc.glm.posterior import GlmPosterior, suited
-from ssvs_pymc.glm.reduction import LinkReduction
 from ssvs_pymc.likelihoods.base import GlmLikelihood
 from ssvs_pymc.priors.models import ModelPrior, default_model_prior
 from ssvs_pymc.priors.normal import CoefficientPrior, GeorgeMcCulloch
@@ -21,6 +17,11 @@ from ssvs_pymc.priors.settled import Layout, Settled
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.reduction import Reduction
+from ssvs_pymc.samplers.choice import choose_sampler, posterior_of
+from ssvs_pymc.samplers.gaussian.base import GaussianPosterior
+from ssvs_pymc.samplers.glm.posterior import suited
+from ssvs_pymc.samplers.glm.reduction import LinkReduction
+from ssvs_pymc.samplers.posterior import Posterior, Sampler
 
 
 def _require_prior(name: str, value: Any, kind: type, example: str) -> None:
@@ -34,21 +35,13 @@ def _reduce(design: Design, always: Bools, never: Bools) -> Reduction:
     return Reduction(design.scatter, design.terms, always, never)
 
 
-def _posterior(
-    reduction: Reduction, space: ModelSpace, settled: Any
-) -> GaussianPosterior | GlmPosterior:
-    if isinstance(reduction, LinkReduction):
-        return GlmPosterior(reduction, space, settled)
-    return gaussian_posterior(reduction, space, settled)
-
-
 class Problem:
     """Everything below `Regression` takes one of these.
 
     Attributes
     ----------
     prior, model_prior, heredity : as the user gave them.
-    posterior : holds the prior's settled values.
+    sampler : the usual kind of chain. Its posterior holds the prior's settled values.
     """
 
     @classmethod
@@ -88,7 +81,7 @@ class Problem:
         never = ~(space.counted | space.always)
         reduction = _reduce(design, space.always, never)
         problem.prior = Settled(values, Layout.of(reduction), given["prior"])
-        problem.posterior = _posterior(reduction, space, values)
+        problem.sampler = choose_sampler(posterior_of(reduction, space, values))
         return problem
 
     def _lay_out(self, model_prior: ModelPrior, always: Bools, never: Bools) -> ModelSpace:
@@ -101,7 +94,11 @@ class Problem:
         self.prior = prior
         if isinstance(reduction, LinkReduction):
             prior = suited(prior, reduction)
-        self.posterior = _posterior(reduction, space, prior.resolve(reduction, space))
+        values = prior.resolve(reduction, space)
+        self.sampler = choose_sampler(posterior_of(reduction, space, values))
+
+    def sampler_for(self, collapsed: bool) -> Sampler:
+        return self.sampler if collapsed else choose_sampler(self.posterior, collapsed)
 
     def with_priors(
         self, prior: CoefficientPrior | None = None, model_prior: ModelPrior | None = None
@@ -123,6 +120,10 @@ class Problem:
     def has_closed_form(self) -> bool:
         """Whether a model's evidence has one."""
         return isinstance(self.posterior, GaussianPosterior)
+
+    @property
+    def posterior(self) -> Posterior:
+        return self.sampler.posterior
 
     @property
     def space(self) -> ModelSpace:

@@ -8,7 +8,6 @@ import pymc as pm
 from formulaic.utils.context import capture_context
 
 from ssvs_pymc import design as designs
-from ssvs_pymc.chain import DEFAULT_TUNE
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.messages import listed
@@ -20,7 +19,8 @@ from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.diagnostics import warn_if_unreliable
 from ssvs_pymc.results.fitting import enumerated, sampled
 from ssvs_pymc.results.report import problem_as_text
-from ssvs_pymc.sampling import Plan, Seed
+from ssvs_pymc.samplers.chain import DEFAULT_TUNE
+from ssvs_pymc.samplers.driver import Plan, Seed
 from ssvs_pymc.sensitivity import sensitivity
 from ssvs_pymc.steps import RegressionBlock
 from ssvs_pymc.tipping import tipping_points

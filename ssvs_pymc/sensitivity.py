@@ -6,7 +6,7 @@ from ssvs_pymc import plots
 from ssvs_pymc.priors.models import ModelPrior
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.refits import GRID_DRAWS, Grid, refit_over_grid
-from ssvs_pymc.sampling import Plan, Seed
+from ssvs_pymc.samplers.driver import Plan, Seed
 
 
 class Sensitivity(Grid):

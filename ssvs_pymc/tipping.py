@@ -12,8 +12,6 @@ from scipy.special import logit
 from ssvs_pymc.arrays import Bools, Floats, Ints
 from ssvs_pymc.checks import require_share
 from ssvs_pymc.columns import column_norms
-from ssvs_pymc.gaussian.base import GaussianPosterior
-from ssvs_pymc.gaussian.normal import NormalPosterior
 from ssvs_pymc.kernels.lanes import in_lanes
 from ssvs_pymc.messages import listed
 from ssvs_pymc.priors.space import ModelSpace
@@ -21,6 +19,8 @@ from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.reduction import NEGLIGIBLE
 from ssvs_pymc.results.refits import quick_fit
+from ssvs_pymc.samplers.gaussian.base import GaussianPosterior
+from ssvs_pymc.samplers.gaussian.normal import NormalPosterior
 
 MOST_TERMS = 100
 LARGEST_T = 4096.0

@@ -16,7 +16,7 @@ import xarray as xr
 from interruption import interruptible
 
 import ssvs_pymc as ssvs
-from ssvs_pymc.gaussian.chains import GaussianChain
+from ssvs_pymc.samplers.gaussian.chain import GaussianChain
 
 DATA = oracle.simulate(0, 40)
 
@@ -68,10 +68,8 @@ def test_both_drivers_build_the_same_kind_of_tree():
 
 
 def test_chains_start_dispersed():
-    posterior = ssvs.Regression("y ~ .", oracle.simulate(0, 100, [0] * 30)).posterior
-    sizes = [
-        posterior.chain(np.random.default_rng(seed)).selection.gamma.sum() for seed in range(20)
-    ]
+    sampler = ssvs.Regression("y ~ .", oracle.simulate(0, 100, [0] * 30)).sampler
+    sizes = [sampler.chain(np.random.default_rng(seed)).selection.gamma.sum() for seed in range(20)]
     assert min(sizes) < 6
     assert max(sizes) > 24
 
@@ -132,7 +130,7 @@ def test_draws_of_another_model_are_refused():
 
 
 def test_target_mcse_says_when_it_gives_up(monkeypatch):
-    monkeypatch.setattr("ssvs_pymc.sampling.MOST_WORK_A_CHAIN", 1e8)
+    monkeypatch.setattr("ssvs_pymc.samplers.driver.MOST_WORK_A_CHAIN", 1e8)
     with pytest.warns(ssvs.SamplingWarning, match="was not reached"):
         oracle.sample(regression(), target_mcse=1e-7)
 

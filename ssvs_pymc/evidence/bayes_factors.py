@@ -14,9 +14,8 @@ from ssvs_pymc.evidence.estimate import Estimate
 from ssvs_pymc.evidence.families import Has
 from ssvs_pymc.evidence.members import Members
 from ssvs_pymc.evidence.model_sets import listing_length
-from ssvs_pymc.evidence.source import SimulatedEvidence
 from ssvs_pymc.evidence.sums import CellSampler
-from ssvs_pymc.evidence.target import SECOND
+from ssvs_pymc.samplers.costs import ENUMERATION_GAIN, SECOND
 
 USUAL_WORK = 0.3 * SECOND
 MOST_WORK = 3 * SECOND  # a quick table that would need more shows bounds
@@ -25,7 +24,6 @@ AIMED_ERROR = 0.1
 # An estimate is shown only if its error is below one of these.
 TOLERATED_ERROR, TOLERATED_SHARE = 0.3, 0.03
 LEAST_EXACT = 1e-5  # an enumeration's quadrature skips the noise variances of rarer models
-ENUMERATION_GAIN = 100  # roughly how much less a model costs in an enumeration than alone
 BOUNDS = ("lower bound", "upper bound")
 
 
@@ -129,9 +127,8 @@ class InclusionOdds:
     def _coarse(self) -> Evidences:
         """For sums that need not be precise."""
         source = self.evidences.source
-        if isinstance(source, SimulatedEvidence):
-            return replace(self.evidences, source=source.to_within(AIMED_ERROR))
-        return self.evidences
+        coarse = source and source.to_within(AIMED_ERROR)
+        return self.evidences if coarse is source else replace(self.evidences, source=coarse)
 
     def _sampler(self, term: int) -> CellSampler:
         evidences = self._coarse

@@ -28,9 +28,11 @@ from ssvs_pymc.evidence.sums import (
     listed_sum,
     walked_sum,
 )
-from ssvs_pymc.evidence.target import SECOND, Target
+from ssvs_pymc.evidence.target import Target
 from ssvs_pymc.messages import SamplingWarning, listed, warn
 from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.samplers import costs
+from ssvs_pymc.samplers.costs import SECOND
 
 WANTED_ERROR = 0.01
 FAMILY_WORK = 2 * SECOND
@@ -98,7 +100,9 @@ class Evidences:
         if members.complete:
             return Target(space).total(known), None
         size = float(space.inclusion.sum())
-        count = int(FAMILY_WORK / 8 / (target.cost(size) + 20 * (len(space.terms) + size)))
+        count = int(
+            FAMILY_WORK / 8 / (target.cost(size) + costs.prior_draw(len(space.terms), size))
+        )
         drawn = Models.drawn(partial(space.draw, rng), count, len(space.terms))
         hits = drawn.map(partial(members.family.contains, space=space)).sum()
         if hits < PRIOR_HITS:

@@ -1,6 +1,6 @@
 """What the estimators need from a regression."""
 
-from typing import Protocol, runtime_checkable
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -11,25 +11,17 @@ from ssvs_pymc.priors.space import ModelSpace
 class EvidenceSource(Protocol):
     """The evidence of any model, and posterior draws from any set of models."""
 
-    def log_evidence(self, gamma: Bools) -> Floats:
-        """(model, term) -> (model,) log p(y | gamma); -inf for a model that cannot be fitted."""
+    def log_evidence_and_error(self, gamma: Bools) -> tuple[Floats, Floats]:
+        """(model, term) -> log p(y | gamma), or -inf, and its error, independent by model."""
+
+    def to_within(self, error: float) -> Self:
+        """A quicker source whose log evidences aim only at this error; itself if they are exact."""
 
     def evidence_cost(self, size: float) -> float:
         """Rough nanoseconds for one model of that size: counted, so that seeds reproduce."""
 
     def sample_models(self, space: ModelSpace, draws: int, rng: np.random.Generator) -> Bools:
         """(chain, draw, term) tuned MCMC draws from the posterior under `space`."""
-
-
-@runtime_checkable
-class SimulatedEvidence(Protocol):
-    """The extra methods of a source whose evidences are themselves Monte Carlo estimates."""
-
-    def log_evidence_and_error(self, gamma: Bools) -> tuple[Floats, Floats]:
-        """The log evidences and their standard errors, independent from model to model."""
-
-    def to_within(self, error: float) -> EvidenceSource:
-        """A quicker source, whose log evidences aim only at this error."""
 
 
 class Enumeration(Protocol):

@@ -12,21 +12,19 @@ from ssvs_pymc.evidence.cells import Cell
 from ssvs_pymc.evidence.estimate import Estimate, log_sum_of
 from ssvs_pymc.evidence.model_sets import ModelDraws, Models, every_model, listing_length
 from ssvs_pymc.evidence.source import EvidenceSource
-from ssvs_pymc.evidence.target import SECOND, Target
+from ssvs_pymc.evidence.target import Target
+from ssvs_pymc.samplers import costs
+from ssvs_pymc.samplers.costs import SECOND
 
 LISTING_WORK = 0.15 * SECOND
 ALWAYS_LISTED = 256
 
-# What a source's sampler is expected to cost.
 CHAINS = 2
-START_COST, START_COST_A_TERM = 0.01 * SECOND, 100_000
-DRAW_COST, DRAW_COST_A_TERM = 25_000, 60
 FIRST_DRAWS, FEWEST_DRAWS = 500, 50
 MOST_INDICATORS = 2**28  # in one run, which comes back dense
 
 WALKERS = 32
 WALK_DRAWS = 125
-STEP_COST, STEP_COST_A_TERM = 150_000, 20
 UNRELIABLE = "unreliable"
 
 Sum = tuple[Estimate, str | None]  # with its kind, if it is less than an estimate
@@ -57,8 +55,8 @@ class CellSampler:
         self._fewest_draws = fewest_draws
         self._target, self._source, self._size, self._rng = target, source, size, rng
         self._width = len(target.space.terms)
-        self._start_cost = START_COST + START_COST_A_TERM * self._width
-        self._draw_cost = DRAW_COST + DRAW_COST_A_TERM * self._width
+        self._start_cost = costs.chain_start(self._width)
+        self._draw_cost = costs.chain_draw(self._width)
         self.spent = 0.0
 
     def _evaluation_cost(self, at_least: int) -> float:
@@ -130,7 +128,7 @@ def walked_sum(target: Target, members: Models, work: float, rng: np.random.Gene
     start = np.resize(best, WALKERS)
     gamma, values = members[start].dense(), values[start]
     free, walker = target.space.free, np.arange(WALKERS)
-    steps = work / (STEP_COST + WALKERS * (cost + STEP_COST_A_TERM * len(free)))
+    steps = work / costs.walk_step(WALKERS, cost, len(free))
     draws = int(np.clip(steps / 2, 8, WALK_DRAWS))
     kept = []
     for _ in range(2 * draws):

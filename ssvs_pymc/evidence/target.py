@@ -8,14 +8,9 @@ from ssvs_pymc.arrays import Bools, Floats
 from ssvs_pymc.evidence.estimate import Estimate, log_sum
 from ssvs_pymc.evidence.families import Family
 from ssvs_pymc.evidence.model_sets import Models
-from ssvs_pymc.evidence.source import EvidenceSource, SimulatedEvidence
+from ssvs_pymc.evidence.source import EvidenceSource
 from ssvs_pymc.priors.space import ModelSpace
-
-# Work is counted in rough nanoseconds and never timed, so that a seed gives one answer.
-SECOND = 1e9
-HANDLING_COST = 1000
-HANDLING_COST_A_TERM = 3
-FUNCTION_COST = 4000
+from ssvs_pymc.samplers import costs
 
 
 @dataclass(frozen=True)
@@ -35,10 +30,7 @@ class Target:
             values[~inside] = -np.inf
         if self.source is not None and inside.any():
             members = gamma if inside.all() else gamma[inside]
-            if isinstance(self.source, SimulatedEvidence):
-                log_evidence, errors[inside] = self.source.log_evidence_and_error(members)
-            else:
-                log_evidence = self.source.log_evidence(members)
+            log_evidence, errors[inside] = self.source.log_evidence_and_error(members)
             values[inside] += log_evidence
         return np.column_stack([values, errors])
 
@@ -51,6 +43,5 @@ class Target:
 
     def cost(self, size: float) -> float:
         """The work of evaluating one model of this size."""
-        cost: float = HANDLING_COST + HANDLING_COST_A_TERM * len(self.space.terms)
-        cost += 0 if self.family is None else FUNCTION_COST
+        cost = costs.weighing(len(self.space.terms), self.family is not None)
         return cost + (0 if self.source is None else self.source.evidence_cost(size))

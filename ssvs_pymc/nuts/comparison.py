@@ -23,7 +23,7 @@ from ssvs_pymc.nuts.priors import VARIANTS
 from ssvs_pymc.nuts.sampling import ARVIZ_LAYOUT, sample_nuts
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.fitting import sampled
-from ssvs_pymc.sampling import Plan, Seed
+from ssvs_pymc.samplers.driver import Plan, Seed
 from ssvs_pymc.steps.regression import RegressionBlock
 
 REFERENCE = "binary_gibbs"

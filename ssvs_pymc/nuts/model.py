@@ -5,8 +5,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 
-from ssvs_pymc.arrays import Floats
-from ssvs_pymc.chain import Draws
+from ssvs_pymc.arrays import Draws, Floats
 from ssvs_pymc.data.rows import dense
 from ssvs_pymc.declaration.custom import Tensor
 from ssvs_pymc.declaration.response import declare_parameters, observe

@@ -17,7 +17,7 @@ from ssvs_pymc.nuts.priors import VARIANTS
 from ssvs_pymc.nuts.result import ShrinkageFit
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.trees import to_tree
-from ssvs_pymc.sampling import Seed
+from ssvs_pymc.samplers.driver import Seed
 
 # How every fit labels its draws, whatever the user has set for ArviZ.
 ARVIZ_LAYOUT = {"data.index_origin": 0, "data.sample_dims": ("chain", "draw")}

@@ -11,7 +11,7 @@ from ssvs_pymc.priors.scales import Scales, crossing
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.refits import GRID_DRAWS, Grid, refit_over_grid
 from ssvs_pymc.results.result import Result
-from ssvs_pymc.sampling import Plan
+from ssvs_pymc.samplers.driver import Plan
 from ssvs_pymc.tipping import tipping_points
 
 if TYPE_CHECKING:

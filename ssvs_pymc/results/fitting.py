@@ -1,39 +1,37 @@
 """From a problem to its result, of the `kind` that the caller wants."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from ssvs_pymc.gaussian.base import GaussianPosterior
-from ssvs_pymc.gaussian.exact import solve
-from ssvs_pymc.gaussian.focus import MOST_MEMBERS
+from ssvs_pymc.arrays import by_chain
 from ssvs_pymc.limits import MOST_STORED_CELLS, require_room_for_draws
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.result import Result
-from ssvs_pymc.results.sparse_tree import compact_tree
+from ssvs_pymc.results.sparse_tree import sparse_tree
 from ssvs_pymc.results.trees import to_tree
-from ssvs_pymc.sampling import Plan, sample_chains
+from ssvs_pymc.samplers.driver import Plan, sample_chains
+from ssvs_pymc.samplers.exact.solution import solve
+from ssvs_pymc.samplers.gaussian.base import GaussianPosterior
+from ssvs_pymc.samplers.wide.chain import MOST_MEMBERS
+from ssvs_pymc.samplers.wide.sampler import WideSampler
 
 
 def sampled[R: Result](kind: type[R], problem: Problem, plan: Plan, collapsed: bool = True) -> R:
     streams = np.random.default_rng(plan.seed).spawn(plan.chains)
-    posterior, count = problem.posterior, plan.chains * plan.draws
-    cells = count * len(problem.design.terms.columns)
-    compact = (
-        isinstance(posterior, GaussianPosterior)
-        and cells > MOST_STORED_CELLS
-        and posterior.can_be_compact
+    sampler, terms, count = (
+        problem.sampler_for(collapsed),
+        problem.space.terms,
+        plan.chains * plan.draws,
     )
-    require_room_for_draws(count * MOST_MEMBERS if compact else cells)
-    options: dict[str, Any] = {"collapsed": collapsed} | ({"compact": True} if compact else {})
-    draws, effort = sample_chains(
-        [partial(posterior.chain, rng, **options) for rng in streams], plan
-    )
-    if compact and isinstance(posterior, GaussianPosterior):
-        idata = compact_tree(posterior, draws, problem.design.y, plan.seed)
+    sparse = sampler.can_be_sparse and count * len(terms.columns) > MOST_STORED_CELLS
+    require_room_for_draws(count * (MOST_MEMBERS if sparse else len(terms.columns)))
+    starts = [partial(sampler.chain, rng, sparse=sparse) for rng in streams]
+    draws, chains, effort = sample_chains(starts, plan)
+    if sparse and isinstance(sampler, WideSampler):
+        idata = sparse_tree(sampler, draws, chains, problem.design.y)
     else:
-        idata = to_tree(draws, problem.design.terms, problem.design.y)
+        idata = to_tree(by_chain(draws, chains), terms, problem.design.y)
     method = "collapsed" if collapsed else "uncollapsed"
     settings = {"random_seed": str(plan.seed), "tune": plan.tune, "effort": effort}
     idata["posterior"].attrs.update(method=method, **settings)
@@ -48,7 +46,6 @@ def enumerated[R: Result](kind: type[R], problem: Problem, plan: Plan) -> R:
         )
     exact, draws = solve(problem.posterior, plan)
     del draws["inclusion_probability"]
-    draws = {name: own.reshape(plan.chains, -1, *own.shape[1:]) for name, own in draws.items()}
-    idata = to_tree(draws, problem.design.terms, problem.design.y)
+    idata = to_tree(by_chain(draws, plan.chains), problem.space.terms, problem.design.y)
     idata["posterior"].attrs.update(method="exact", random_seed=str(plan.seed))
     return kind(idata, problem.space, problem, exact)

@@ -13,8 +13,7 @@ from scipy.sparse import issparse
 from scipy.special import logsumexp
 
 from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Floats, Ints, spans
-from ssvs_pymc.chain import Draws
+from ssvs_pymc.arrays import Draws, Floats, Ints, spans
 from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.likelihoods.base import Likelihood
 from ssvs_pymc.messages import unknown_name, warn

@@ -22,7 +22,7 @@ from ssvs_pymc.results.diagnostics import diagnose
 from ssvs_pymc.results.fitting import enumerated, sampled
 from ssvs_pymc.results.report import SHOWN_TERMS, success_notes
 from ssvs_pymc.results.result import Result
-from ssvs_pymc.sampling import Plan, Seed
+from ssvs_pymc.samplers.driver import Plan, Seed
 from ssvs_pymc.workers import Progress
 
 FACTORS = (1 / 3, 3.0)

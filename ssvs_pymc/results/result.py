@@ -5,10 +5,10 @@ from functools import cached_property
 import xarray as xr
 
 from ssvs_pymc.evidence.posterior import ModelPosterior
-from ssvs_pymc.gaussian.exact import Exact
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.stored import Stored
+from ssvs_pymc.samplers.exact.solution import Exact
 
 
 class Result:
@@ -58,7 +58,7 @@ class Result:
             raise AttributeError(f"The {self.method} prior has no models. Use sample() for those.")
         return ModelPosterior(
             self.space,
-            source=None if self.problem is None else self.problem.posterior,
+            source=None if self.problem is None else self.problem.sampler,
             **self.stored.for_models(),
             exact=self.exact,
             seed=self.seed,

@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.arrays import Bools, Floats, Ints, from_slots
 from ssvs_pymc.evidence.model_sets import ModelDraws, Models
 from ssvs_pymc.priors.space import ModelSpace
 
@@ -74,15 +74,13 @@ class SparseStored(Stored):
 
     @cached_property
     def coefficients(self) -> csr_array:
-        return sparse_draws(
-            self._array("member"), self._array("beta"), len(self.space.terms.columns)
-        )
+        return from_slots(self._array("member"), self._array("beta"), len(self.space.terms.columns))
 
     @cached_property
     def _models(self) -> Models:
         terms, members = self.space.terms, self._array("member")
         owners = np.where(members >= 0, terms.term_of_column[members], -1)
-        return Models(sparse_draws(owners, members >= 0, len(terms)))
+        return Models(from_slots(owners, members >= 0, len(terms)))
 
     def gamma(self, terms: Ints | Bools) -> NDArray:
         return self._models.rows[:, terms].toarray().reshape(*self.shape, -1).astype(np.int8)
@@ -116,10 +114,3 @@ class SparseStored(Stored):
         models, index = self._models.distinct()
         estimates = self.pip_by_chain().mean(axis=0), self._array("pip_mcse")
         return {"gamma": ModelDraws(models, index.reshape(self.shape)), "estimates": estimates}
-
-
-def sparse_draws(members: NDArray, values: NDArray, width: int) -> csr_array:
-    """(..., slot) members, padded with -1, and their values, as a matrix with one row a draw."""
-    members, values = (own.reshape(-1, members.shape[-1]) for own in (members, values))
-    draw, slot = np.nonzero(members >= 0)
-    return csr_array((values[draw, slot], (draw, members[draw, slot])), (len(members), width))

@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ssvs_pymc.arrays import Floats
-from ssvs_pymc.chain import Draws
+from ssvs_pymc.arrays import Draws, Floats
+from ssvs_pymc.samplers.chain import STATISTICS
 from ssvs_pymc.terms import Terms
 
 VERSION = version("ssvs_pymc")
-STATISTICS = ("inclusion_probability", "log_posterior")
 # An attribute of the inclusion estimates, which tells rearranged draws from those of another model.
 TERM_ORDER = "term_order"
 _LAST_DIM = {"gamma": "term", "inclusion_probability": "term", "beta": "coef", "beta_slab": "coef"}

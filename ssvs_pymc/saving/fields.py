@@ -16,10 +16,10 @@ from ssvs_pymc.design.interpreter import Memory
 from ssvs_pymc.design.matrix import MatrixEncoder
 from ssvs_pymc.design.outcome import Outcome
 from ssvs_pymc.design.variable import Variable
-from ssvs_pymc.gaussian.exact import Exact
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.zellner import ZellnerSlab
+from ssvs_pymc.samplers.exact.solution import Exact
 from ssvs_pymc.scatter import Scatter
 from ssvs_pymc.terms import Terms
 

@@ -11,10 +11,10 @@ from pymc.step_methods.compound import Competence, StepMethodState
 from pymc.step_methods.state import dataclass_state
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
 
-from ssvs_pymc.chain import Draws
+from ssvs_pymc.arrays import Draws
 from ssvs_pymc.declaration.custom import Tensor
-from ssvs_pymc.gaussian.zellner import ZellnerPosterior
 from ssvs_pymc.messages import listed
+from ssvs_pymc.samplers.gaussian.zellner import ZellnerPosterior
 from ssvs_pymc.steps.extended import ExtendedUpdate
 from ssvs_pymc.steps.regression import RegressionBlock, RegressionUpdate
 from ssvs_pymc.steps.reporting import report_indicators

@@ -9,8 +9,7 @@ from pytensor.gradient import NullType, grad
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 
-from ssvs_pymc.arrays import Floats
-from ssvs_pymc.chain import Draws
+from ssvs_pymc.arrays import Draws, Floats
 from ssvs_pymc.declaration.custom import Tensor
 from ssvs_pymc.steps.companions import companions
 from ssvs_pymc.steps.slab_block import SlabBlock, SlabUnits

@@ -23,8 +23,7 @@ from pytensor.tensor.subtensor import (
     Subtensor,
 )
 
-from ssvs_pymc.arrays import Ints
-from ssvs_pymc.chain import Draws
+from ssvs_pymc.arrays import Draws, Ints
 from ssvs_pymc.declaration.custom import Tensor
 
 # For a tensor of shape s, an array that broadcasts to (*s, width) and lists each element's

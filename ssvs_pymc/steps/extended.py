@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools
-from ssvs_pymc.chain import Draws
-from ssvs_pymc.gaussian.zellner import ZellnerPosterior
+from ssvs_pymc.arrays import Bools, Draws
+from ssvs_pymc.samplers.choice import choose_sampler
+from ssvs_pymc.samplers.gaussian.zellner import ZellnerPosterior
 from ssvs_pymc.steps.regression import RegressionBlock
 from ssvs_pymc.steps.update import Saved, Update, arguments, compiled
 
@@ -63,8 +63,8 @@ class ExtendedUpdate(Update):
 
     def _drawn_given(self, gamma: Bools) -> Draws:
         if self._chain is None:
-            space = self.posterior.space
-            self._chain = self.posterior.whole_chain(space, gamma, self.rng, collapsed=True)
+            sampler = choose_sampler(self.posterior, may_focus=False)
+            self._chain = sampler.chain(self.rng, start=gamma)
         self._chain.continuous.now.log_t = self.posterior.log_t
         drawn = self._chain.given(np.tile(gamma, (REDRAWS, 1)), np.zeros(REDRAWS))
         return {name: values[-1, ...] for name, values in self.block.as_values(drawn).items()}

@@ -9,12 +9,11 @@ import numpy as np
 import pymc as pm
 from pytensor.graph.traversal import ancestors
 
-from ssvs_pymc.arrays import Bools
-from ssvs_pymc.chain import DEFAULT_TUNE, Draws
+from ssvs_pymc.arrays import Bools, Draws
 from ssvs_pymc.declaration.regression import declare
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.problem import Problem
-from ssvs_pymc.results.trees import STATISTICS
+from ssvs_pymc.samplers.chain import DEFAULT_TUNE, STATISTICS
 from ssvs_pymc.steps.slab_block import MOST_COLUMNS, SlabBlock
 from ssvs_pymc.steps.update import Saved, Update
 
@@ -86,13 +85,13 @@ class RegressionUpdate(Update):
     tune_steps = 0
 
     def __init__(self, block: RegressionBlock, model: pm.Model, collapsed: bool) -> None:
-        self.block, self.posterior, self.collapsed = block, block.problem.posterior, collapsed
+        self.block, self.sampler = block, block.problem.sampler_for(collapsed)
         self.values = [model.rvs_to_values[variable] for variable in block.variables]
-        terms = len(self.posterior.space.terms)
+        terms = len(self.block.problem.space.terms)
         self.statistics = {"inclusion_probability": (terms,), "log_posterior": ()}
         self.indicators = {"inclusion_probability": "gamma"}
-        # Refuses a bad setting, and compiles, before any worker process starts.
-        self.posterior.chain(np.random.default_rng(0), collapsed=collapsed).advance(0)
+        # Compiles, before any worker process starts.
+        self.sampler.chain(np.random.default_rng(0)).advance(0)
 
     def start(self, rng: np.random.Generator, tune: int, draws: int) -> None:
         # The chain has a generator of its own, so that its seed alone decides every draw.
@@ -112,11 +111,11 @@ class RegressionUpdate(Update):
         return vars(self) | {"_draws": None}
 
     def _run(self, start: Bools) -> Iterator[Draws]:
-        space = self.posterior.space
+        space = self.block.problem.space
         # PyMC starts every chain at the smallest model, unless the user gave initvals.
         chosen = space.log_weight(start) > -np.inf and (start != space.forced_in).any()
         rng = np.random.default_rng(self.seed)
-        chain = self.posterior.chain(rng, collapsed=self.collapsed, start=start if chosen else None)
+        chain = self.sampler.chain(rng, start=start if chosen else None)
         for _ in chain.tune(DEFAULT_TUNE // 4, WORK_A_DRAW):
             pass
         while True:

@@ -9,18 +9,19 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy.special import logit
 
-from ssvs_pymc.arrays import Floats
-from ssvs_pymc.chain import Draws, dispersed_starts, kernel_rules
+from ssvs_pymc.arrays import Draws, Floats
 from ssvs_pymc.kernels.surrogate import State
 from ssvs_pymc.messages import SamplingWarning, warn
+from ssvs_pymc.samplers import costs
+from ssvs_pymc.samplers.chain import dispersed_starts, kernel_rules
+from ssvs_pymc.samplers.surrogate.expansion import Expansion, Surrogate
+from ssvs_pymc.samplers.surrogate.mover import Evaluate, Mover
 from ssvs_pymc.steps.conditional import Conditional
 from ssvs_pymc.steps.hold import EARLY_STEPS, Hold
 from ssvs_pymc.steps.ridge import Probe, ridge
 from ssvs_pymc.steps.slab_block import SlabBlock, SlabUnits
 from ssvs_pymc.steps.update import Saved, Update, arguments, compiled, inclusion_statistic
-from ssvs_pymc.surrogate import Evaluate, Expansion, Mover, Surrogate
 
-EVALUATION_COST = 60e3  # counted nanoseconds, mostly Python's
 PROBES = 3
 UNSEEN = 1e-9  # of the greatest curvature
 MOVES_A_DRAW = 2, 32  # at least, and at most
@@ -207,7 +208,7 @@ class SlabUpdate(Update):
         return next((trial for trial in trials if height(trial) > before), start)
 
     def _adapt(self, final: bool) -> None:
-        self.mover.adapt(EVALUATION_COST, final)
+        self.mover.adapt(costs.PYMC_EVALUATION, final)
         if final:
             self.moves = int(np.clip(8 * self.mover.moves_to_forget, *MOVES_A_DRAW))
 

@@ -21,8 +21,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.math import Sum
 from scipy import sparse
 
-from ssvs_pymc.arrays import Ints
-from ssvs_pymc.chain import Draws
+from ssvs_pymc.arrays import Draws, Ints
 from ssvs_pymc.declaration.custom import Tensor
 from ssvs_pymc.steps.dependence import Dependence, is_product, reduced_axes
 from ssvs_pymc.steps.factors import factors

@@ -11,7 +11,7 @@ from pytensor.compile import SharedVariable
 from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor.random.type import RandomType
 
-from ssvs_pymc.chain import Draws
+from ssvs_pymc.arrays import Draws
 from ssvs_pymc.declaration.custom import Tensor
 
 type Saved = dict[str, Any]  # of numbers, arrays and lists, which PyMC can copy and compare

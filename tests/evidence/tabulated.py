@@ -22,9 +22,12 @@ class Tabulated:
         self.table = g @ rng.normal(-1, 1, count) + ((g @ pairs) * g).sum(axis=1) - 5000
         self.table += 2000 * g[:, 0] + 15 * np.maximum(g[:, 1], g[:, 2])
 
-    def log_evidence(self, gamma):
+    def log_evidence_and_error(self, gamma):
         self.evaluated += len(gamma)
-        return self.table[gamma @ self.code]
+        return self.table[gamma @ self.code], np.zeros(len(gamma))
+
+    def to_within(self, error):
+        return self
 
     def evidence_cost(self, size):
         return self.cost

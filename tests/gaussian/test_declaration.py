@@ -43,7 +43,7 @@ def test_the_kernels_conditionals_follow_from_the_log_density(name):
     if name != "point mass":
         reg.posterior.spikes = INTEGRATED
     gamma = np.array([1, 0, 1, 0] if plain else [1, 1, 1, 0])
-    chain = reg.posterior.chain(np.random.default_rng(0), start=gamma.astype(bool))
+    chain = reg.sampler.chain(np.random.default_rng(0), start=gamma.astype(bool))
     chain.walk.pace.duration, chain.walk.pace.most_events = 1e-12, 1  # too brief to move
     chain.continuous.now.log_variance = 0.4
     conditionals = chain.search(1)[1][0]

@@ -145,12 +145,10 @@ def test_simulation_based_calibration(name):
     X = data.drop(columns="y").values
     for _ in range(150):
         gamma, beta, sigma = draw_from_the_prior(name, slow, rng)
-        posterior = oracle.paired(name, data.assign(y=X @ beta + sigma * rng.normal(size=12)))[
-            0
-        ].posterior
+        reg = oracle.paired(name, data.assign(y=X @ beta + sigma * rng.normal(size=12)))[0]
         if name == "point mass":  # its prior on the noise comes from the data, so fix it
-            posterior.rate[:] = slow.nu * slow.lam / 2
-        chain = posterior.chain(rng)
+            reg.posterior.rate[:] = slow.nu * slow.lam / 2
+        chain = reg.sampler.chain(rng)
         list(chain.tune(0))
         draws = chain.advance(49)
         scaled = draws["beta"] / draws["sigma"][:, None]

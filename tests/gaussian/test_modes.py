@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import ssvs_pymc as ssvs
+from ssvs_pymc.samplers.wide.sampler import WideSampler
 
 pytestmark = pytest.mark.filterwarnings("error::ssvs_pymc.SamplingWarning")
 
@@ -89,13 +90,13 @@ def test_large_data_condition_on_spikes_well_above_the_noise():
     prior = ssvs.GeorgeMcCulloch(tau=0.017, c=300)
     reg = ssvs.Regression.from_arrays(*steps(700), prior=prior)
     assert reg.posterior.spike.max() > 12 * reg.posterior.reduction.noise_sd**2
-    assert reg.posterior.is_focused
+    assert isinstance(reg.sampler, WideSampler)
     assert oracle.sample(reg, 250).select() == ["x349", "x352"]
 
 
 def test_tuning_counts_the_gram_rows_that_it_computes():
     reg = ssvs.Regression.from_arrays(*steps(700), prior=ssvs.GeorgeMcCulloch(tau=0.1, c=10))
-    chain = reg.posterior.chain(np.random.default_rng(0))
+    chain = reg.sampler.chain(np.random.default_rng(0))
     list(chain.settle())
     rows = []
     for _ in range(20):

@@ -13,6 +13,7 @@ from scipy import stats
 from scipy.special import softmax
 
 import ssvs_pymc as ssvs
+from ssvs_pymc.samplers.wide.sampler import WideSampler
 
 pytestmark = pytest.mark.filterwarnings("ignore::ssvs_pymc.DataWarning")
 FLAT = ssvs.Bernoulli()
@@ -167,7 +168,7 @@ def test_copies_in_wide_data_can_be_in_together():
     fit = oracle.sample(
         ssvs.Regression.from_arrays(X, y, prior=ssvs.Robust(), model_prior=model_prior)
     )
-    assert fit.regression.posterior.is_focused
+    assert isinstance(fit.regression.sampler, WideSampler)
     assert (abs(fit.pip - 2 / 3) < 4.5 * fit.pip_mcse + 1e-4)[["x0", "x599"]].all()
 
 

@@ -11,10 +11,11 @@ from scipy import sparse
 
 import ssvs_pymc as ssvs
 from ssvs_pymc import limits, monte_carlo
-from ssvs_pymc.gaussian import base, focus, pilot
-from ssvs_pymc.gaussian.focus import FocusedChain
 from ssvs_pymc.kernels import tableau
 from ssvs_pymc.results import fitting
+from ssvs_pymc.samplers import choice
+from ssvs_pymc.samplers.wide import chain, sampler
+from ssvs_pymc.samplers.wide.chain import FocusedChain
 
 WEIGHTS = np.linspace(1, 2, 40)
 MODELS = "average", "median"
@@ -32,10 +33,10 @@ def wide_arrays(seed, n, p, effects=(1.0, 0.7)):
 @pytest.fixture
 def narrow_focus(monkeypatch):
     """So few columns in view that most of the posterior lies outside the core."""
-    monkeypatch.setattr(base, "FEWEST_FOCUSED_COLUMNS", 0)
-    monkeypatch.setattr(pilot, "PROMISING", 2)
-    monkeypatch.setattr(pilot, "RANDOM", 1.5)
-    monkeypatch.setattr(focus, "WORK_TO_REFOCUS", 0.02)
+    monkeypatch.setattr(choice, "FEWEST_FOCUSED_COLUMNS", 0)
+    monkeypatch.setattr(sampler, "PROMISING", 2)
+    monkeypatch.setattr(sampler, "RANDOM", 1.5)
+    monkeypatch.setattr(chain, "WORK_TO_REFOCUS", 0.02)
 
 
 @pytest.mark.usefixtures("narrow_focus")
@@ -44,8 +45,8 @@ def narrow_focus(monkeypatch):
 )
 def test_the_focused_chain_matches_the_oracle(name):
     reg, slow = oracle.paired(name, oracle.simulate(4, 9, (1.5, 0, 0, 0, 0, 0)))
-    assert isinstance(reg.posterior.chain(np.random.default_rng(0)), FocusedChain)
-    assert (reg.posterior.focus[1] < 1).sum() >= 3
+    assert isinstance(reg.sampler.chain(np.random.default_rng(0)), FocusedChain)
+    assert (reg.sampler.focus[1] < 1).sum() >= 3
     fit, truth = oracle.sample(reg, 6000, tune=0), slow.posterior()
     oracle.assert_draws_match(fit.idata["posterior"], truth)
     assert (abs(fit.pip - truth.pip) < 4.5 * fit.pip_mcse).all()

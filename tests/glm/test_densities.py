@@ -20,8 +20,8 @@ from scipy import special
 
 from ssvs_pymc import likelihoods
 from ssvs_pymc.data.rows import Rows
-from ssvs_pymc.glm.observed import Observed
 from ssvs_pymc.kernels.densities import LINEAR, VALUE
+from ssvs_pymc.samplers.glm.observed import Observed
 from ssvs_pymc.scatter import scatter
 
 cases = given(st.sampled_from(LIKELIHOODS), st.integers(0, 2**32), st.sampled_from([3, 17, 600]))

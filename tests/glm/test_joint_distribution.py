@@ -10,11 +10,11 @@ from scipy.special import gammaln
 
 import ssvs_pymc as ssvs
 from ssvs_pymc.data.rows import Rows
-from ssvs_pymc.glm.chain import GlmChain, Setting
-from ssvs_pymc.glm.observed import Observed
 from ssvs_pymc.likelihoods import LIKELIHOODS
+from ssvs_pymc.samplers.glm.chain import GlmChain, Setting
+from ssvs_pymc.samplers.glm.observed import Observed
+from ssvs_pymc.samplers.surrogate.expansion import Expansion, Surrogate
 from ssvs_pymc.scatter import scatter
-from ssvs_pymc.surrogate import Expansion, Surrogate
 from ssvs_pymc.terms import Terms
 
 TERMS = Terms(("a", "b", "c"), ("a", "b1", "b2", "c"), np.array([0, 1, 1, 2]), ((),) * 3)

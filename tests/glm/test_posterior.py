@@ -153,7 +153,7 @@ def test_reported_errors_match_the_spread_over_seeds(pima):
 def test_the_pymc_model_declares_the_same_density(table, likelihood):
     data, options = table
     regression = ssvs.Regression("y ~ a + g", data, **options)
-    draw = regression.posterior.chain(np.random.default_rng(0)).advance(1)
+    draw = regression.sampler.chain(np.random.default_rng(0)).advance(1)
     model, rows, prior = regression.model, regression.design.rows, regression.posterior.prior
     names = PARAMETERS.get(likelihood, [])
     assert {rv.name for rv in model.free_RVs} == {"gamma", "beta", "intercept", *names}

@@ -1,0 +1,1 @@
+"""Posteriors, and the chains that sample them. `choice` says which."""

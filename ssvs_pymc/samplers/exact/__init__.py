@@ -1,0 +1,1 @@
+"""Sums over every model, under a Gaussian likelihood."""

@@ -1,0 +1,1 @@
+"""The posteriors under a Gaussian likelihood, and their chains."""

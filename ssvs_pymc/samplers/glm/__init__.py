@@ -1,0 +1,1 @@
+"""The posterior under any other built-in likelihood, and its chains."""

@@ -1,0 +1,120 @@
+"""A Gaussian problem on the link's scale, from which the priors take their defaults."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.data.rows import Rows
+from ssvs_pymc.kernels.densities import LINEAR, SLOPE
+from ssvs_pymc.likelihoods.base import SIGMA, GlmLikelihood, Likelihood
+from ssvs_pymc.reduction import LeastSquares, Reduction
+from ssvs_pymc.samplers.glm.laplace import Model
+from ssvs_pymc.samplers.glm.observed import Observed
+from ssvs_pymc.samplers.glm.separation import require_overlap
+from ssvs_pymc.samplers.surrogate.expansion import Expansion
+from ssvs_pymc.scatter import Scatter, scatter
+from ssvs_pymc.terms import Terms
+
+VAGUE = 10.0  # link sds: the prior sd that keeps a rough fit finite under separation
+OUTLYING = 4.0  # robust sds
+
+
+def _robust_sd(residuals: Floats) -> float:
+    """Falls back on the mean deviation where most residuals are tied."""
+    sizes = abs(residuals)
+    return float(np.median(sizes) / ndtri(0.75) or sizes.mean())
+
+
+def _scatter(rows: Rows, likelihood: Likelihood) -> Scatter:
+    """It counts observations, so that merging equal rows changes no default."""
+    frequencies = likelihood.frequencies(rows.weights)
+    repeats = np.ones(len(rows.index)) if frequencies is None else frequencies
+    if (trials := likelihood.trials(rows)) is not None:
+        repeats, rows = repeats * trials, replace(rows, weights=trials * rows.weights_or_ones)
+    return replace(scatter(rows), count=int(repeats.sum()))
+
+
+class LinkReduction(Reduction):
+    """The response is a working one, whose least squares is a rough fit of the true likelihood.
+
+    Attributes
+    ----------
+    null, rough : points of `observed`, fitted with no term and with all. In wide data they agree.
+    """
+
+    def __init__(
+        self, rows: Rows, terms: Terms, always: Bools, constant: Bools, likelihood: GlmLikelihood
+    ) -> None:
+        self.likelihood, self.has_sigma = likelihood, likelihood.has_sigma
+        super().__init__(_scatter(rows, likelihood), terms, always, constant)
+        require_overlap(rows, likelihood, terms, self.flat_columns)
+        used = np.concatenate([self.columns, self.flat_columns])
+        self.observed = Observed(rows, likelihood, self.scatter, used)
+        working = self._winsorised(rows) if self.has_sigma else self._linearised()
+        super().__init__(_scatter(replace(rows, y=working), likelihood), terms, always, self.never)
+
+    def _winsorised(self, rows: Rows) -> Floats:
+        """y with its outliers pulled in, which the Gaussian defaults then suit."""
+        observed = self.observed
+        y, weights = np.asarray(rows.y) - observed.offset, rows.weights_or_ones
+        basis, shares, root = observed.basis, weights / weights.sum(), np.sqrt(weights)
+        point = np.median(y) * np.eye(1, observed.rank)[0]
+        points, spare = [], 1.0
+        for _ in range(1 if self.is_wide else 20):
+            fitted = point @ basis
+            sd = _robust_sd((y - fitted) * root) / math.sqrt(spare)
+            starts = [sd if own is SIGMA else own.start for own in observed.elements]
+            points.append(np.append(point, np.log(starts)))
+            pulled = fitted + np.clip(y - fitted, -OUTLYING * sd / root, OUTLYING * sd / root)
+            point, spare = basis @ (shares * pulled), max(1 - observed.rank / len(y), 0.01)
+        self.null, self.rough = points[0], points[-1]
+        return pulled + observed.offset
+
+    def _fit(self, coordinates: int, start: Floats) -> Floats:
+        observed = self.observed
+        flat = [0, *range(observed.rank, observed.size)]
+        order = [*flat, *range(1, coordinates)]
+        scales = np.where(np.isin(order, flat), 1.0, VAGUE * self._link_sd)
+        model = Model(observed, np.eye(observed.size)[:, order] * scales, len(flat), len(order))
+        return model.directions @ model.mode((start[order] / scales)[None])[0]
+
+    def _linearised(self) -> Floats:
+        observed = self.observed
+        weights, start = observed.kernel_rows.weight, np.zeros(observed.size)
+        start[0] = observed.likelihood.null_intercept(observed.kernel_rows, observed.offset)
+        start[observed.rank :] = np.log([element.start for element in observed.elements])
+        self._link_sd = observed.likelihood.link_sd(observed.rows)
+        self.null = self._fit(1, start)
+        self.rough = self.null if self.is_wide else self._fit(observed.rank, self.null)
+        by_row, self._curvatures = observed.row_curvatures(self.rough)
+        # A fit that separates the response has no curvature left, yet the rows are informative.
+        information = max(self._curvatures.sum(), observed.row_curvatures(self.null)[1].sum())
+        self.noise_sd = math.sqrt(weights.sum() / information)
+        self.total_squares = self._link_sd**2 * weights.sum()
+        return by_row[LINEAR] + by_row[SLOPE] / weights * self.noise_sd**2
+
+    def recoded_least_squares(self, recode: Callable[[Floats], Floats]) -> LeastSquares:
+        """With the standard errors of the likelihood's own weights."""
+        observed = self.observed
+        if self.has_sigma:
+            return super().recoded_least_squares(recode)
+        linear = slice(observed.rank)
+        curvature = observed.summed(self._curvatures)[linear, linear] * self.noise_sd**2
+        columns = np.column_stack([observed.coordinates[linear], self.rough[linear]])
+        white = Expansion(self.rough, self.rough, curvature).whitened
+        flat = np.column_stack([np.eye(observed.rank, 1), columns[:, self.flat_columns]])
+        axes, rest = np.linalg.qr(white(flat))[0], white(columns)
+        rest -= axes @ (axes.T @ rest)
+        fit = LeastSquares.of(recode(rest[:, self.columns]), rest[:, -1], self.df)
+        return replace(fit, sd=self.noise_sd)
+
+    def _warn_of_misfit(self) -> None:
+        """From the fit on every term, which wide data do not have."""
+        if not self.is_wide:
+            observed = self.observed
+            linear = observed.by_row(self.rough[None])[0, LINEAR]
+            observed.likelihood.check_fit(observed.rows, linear, self.scatter.count, observed.rank)
