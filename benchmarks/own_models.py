@@ -15,7 +15,7 @@ import ssvs_pymc as ssvs
 from benchmarks import harness
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from own_models import models, problems
+from in_pymc import models, problems
 
 BLOCKS = {"random_intercepts": ["wagepan"], "censored_survival": ["veteran"], "ordered_outcome": []}
 

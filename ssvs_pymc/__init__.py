@@ -1,11 +1,12 @@
 """Bayesian variable selection by stochastic search, as a PyMC model."""
 
+from ssvs_pymc.common.messages import DataWarning, SamplingWarning
 from ssvs_pymc.evidence import has, size
 from ssvs_pymc.fit import Fit
+from ssvs_pymc.in_pymc.own_models import spike_slab
+from ssvs_pymc.in_pymc.steps import BinaryGibbs
 from ssvs_pymc.loading import load
-from ssvs_pymc.messages import DataWarning, SamplingWarning
 from ssvs_pymc.nuts import ShrinkageFit, compare_samplers
-from ssvs_pymc.own_models import spike_slab
 from ssvs_pymc.plots import (
     plot_coefficients,
     plot_families,
@@ -23,7 +24,6 @@ from ssvs_pymc.priors.normal import GeorgeMcCulloch, PointMass
 from ssvs_pymc.priors.zellner import GPrior, HyperG, HyperGN, Robust, ZellnerSiow
 from ssvs_pymc.regression import Regression
 from ssvs_pymc.results.trees import VERSION as __version__
-from ssvs_pymc.steps import BinaryGibbs
 
 __all__ = [
     "Bernoulli",

@@ -9,17 +9,17 @@ from numpy.typing import ArrayLike
 
 from ssvs_pymc import plots
 from ssvs_pymc.base_fit import BaseFit
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.evidence.credible_sets import Correlations, credible_sets
 from ssvs_pymc.evidence.estimate import Estimate
 from ssvs_pymc.evidence.jointness import jointness
 from ssvs_pymc.evidence.selection import selected, size_table
-from ssvs_pymc.own_models.reading import read_block, regression_of
+from ssvs_pymc.in_pymc.own_models.reading import regression_of
 from ssvs_pymc.priors.models import ModelPrior
 from ssvs_pymc.results import diagnostics
-from ssvs_pymc.results.foreign_draws import aligned_tree, checked_gamma
+from ssvs_pymc.results.foreign_draws import aligned_tree, checked_gamma, read_block
 from ssvs_pymc.results.report import as_html, as_text
 from ssvs_pymc.results.trees import to_tree
-from ssvs_pymc.terms import Terms
 
 
 class Fit(BaseFit):

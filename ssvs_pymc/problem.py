@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from ssvs_pymc.arrays import Bools
+from ssvs_pymc.common.arrays import Bools
+from ssvs_pymc.data.reduction import Reduction
 from ssvs_pymc.design.design import Design
 from ssvs_pymc.design.weights import check_counting_weights
 from ssvs_pymc.likelihoods.base import GlmLikelihood
@@ -16,7 +17,6 @@ from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.settled import Layout, Settled
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
-from ssvs_pymc.reduction import Reduction
 from ssvs_pymc.samplers.choice import choose_sampler, posterior_of
 from ssvs_pymc.samplers.gaussian.base import GaussianPosterior
 from ssvs_pymc.samplers.glm.posterior import suited

@@ -8,9 +8,10 @@ import pymc as pm
 from formulaic.utils.context import capture_context
 
 from ssvs_pymc import design as designs
+from ssvs_pymc.common.messages import listed
 from ssvs_pymc.fit import Fit
+from ssvs_pymc.in_pymc.steps import RegressionBlock
 from ssvs_pymc.likelihoods import likelihood_named
-from ssvs_pymc.messages import listed
 from ssvs_pymc.nuts import sample_nuts
 from ssvs_pymc.plots import plot_prior
 from ssvs_pymc.priors.models import ModelPrior
@@ -22,7 +23,6 @@ from ssvs_pymc.results.report import problem_as_text
 from ssvs_pymc.samplers.chain import DEFAULT_TUNE
 from ssvs_pymc.samplers.driver import Plan, Seed
 from ssvs_pymc.sensitivity import sensitivity
-from ssvs_pymc.steps import RegressionBlock
 from ssvs_pymc.tipping import tipping_points
 
 

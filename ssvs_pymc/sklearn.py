@@ -11,7 +11,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.common.arrays import Bools, Floats
 from ssvs_pymc.design import from_arrays
 from ssvs_pymc.design.matrix import default_names
 from ssvs_pymc.design.table import distinct_names

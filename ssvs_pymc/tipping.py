@@ -9,15 +9,15 @@ import pandas as pd
 from scipy import linalg, optimize
 from scipy.special import logit
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.checks import require_share
-from ssvs_pymc.columns import column_norms
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.checks import require_share
+from ssvs_pymc.common.messages import listed
+from ssvs_pymc.data.columns import column_norms
+from ssvs_pymc.data.reduction import NEGLIGIBLE
 from ssvs_pymc.kernels.lanes import in_lanes
-from ssvs_pymc.messages import listed
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.problem import Problem
-from ssvs_pymc.reduction import NEGLIGIBLE
 from ssvs_pymc.results.refits import quick_fit
 from ssvs_pymc.samplers.gaussian.base import GaussianPosterior
 from ssvs_pymc.samplers.gaussian.normal import NormalPosterior

@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from ssvs_pymc.common.workers import core_count
 from ssvs_pymc.sklearn import SSVSRegressor
-from ssvs_pymc.workers import core_count
 
 DATA = oracle.simulate(0, 60, [2, 1] + [0] * 28)
 X, y = DATA.drop(columns="y"), DATA["y"]

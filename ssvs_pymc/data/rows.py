@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ssvs_pymc.arrays import Bools, Floats
-from ssvs_pymc.messages import located
+from ssvs_pymc.common.arrays import Bools, Floats
+from ssvs_pymc.common.messages import located
 
 type Matrix = Any  # (row, column): a float64 or float32 array, or a scipy.sparse.csc_array
 

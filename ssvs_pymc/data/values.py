@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.messages import DataWarning, listed, located, warn
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.messages import DataWarning, listed, located, warn
 
 MAX_TEXT_LEVELS = 100  # past this, text is a factor only if the user says so
 _FEW_LEVELS = 20

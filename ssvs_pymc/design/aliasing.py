@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Ints, spans
+from ssvs_pymc.common.arrays import Bools, Ints, spans
+from ssvs_pymc.common.messages import DataWarning, listed, warn
 from ssvs_pymc.data.rows import BLOCK_CELLS, Matrix, dense
-from ssvs_pymc.messages import DataWarning, listed, warn
-from ssvs_pymc.triangle import rank_raising, triangle_of
+from ssvs_pymc.data.triangle import rank_raising, triangle_of
 
 # A column is aliased if what is left of it is this small beside its spread, or beside its size.
 _OF_SPREAD, _OF_SIZE = 1e-9, 1e-14

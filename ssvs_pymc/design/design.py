@@ -7,21 +7,21 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.messages import DataWarning, counted, listed, warn
 from ssvs_pymc.data.rows import Rows, Unchanged
-from ssvs_pymc.design.digest import Digest
-from ssvs_pymc.design.formula import FormulaEncoder, fit_formula
+from ssvs_pymc.data.scatter import Scatter, scatter
+from ssvs_pymc.data.terms import Terms
+from ssvs_pymc.design.dask.digest import Digest
+from ssvs_pymc.design.dask.partitioned import reduce_formula, reduce_matrix
+from ssvs_pymc.design.dask.partitions import is_dask
+from ssvs_pymc.design.formula.encoder import FormulaEncoder, fit_formula
 from ssvs_pymc.design.leakage import giveaways
 from ssvs_pymc.design.matrix import MatrixEncoder, fit_matrix
 from ssvs_pymc.design.outcome import Outcome, Reading
-from ssvs_pymc.design.partitioned import reduce_formula, reduce_matrix
-from ssvs_pymc.design.partitions import is_dask
 from ssvs_pymc.design.screening import constants_and_copies
 from ssvs_pymc.likelihoods.base import Likelihood
 from ssvs_pymc.likelihoods.gaussian import GAUSSIAN
-from ssvs_pymc.messages import DataWarning, counted, listed, warn
-from ssvs_pymc.scatter import Scatter, scatter
-from ssvs_pymc.terms import Terms
 
 type Weighting = Literal["required", "optional", "ignored"]
 

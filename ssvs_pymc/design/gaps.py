@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ssvs_pymc.arrays import Bools
+from ssvs_pymc.common.arrays import Bools
+from ssvs_pymc.common.messages import DataWarning, counted, first_row, listed, some_rows, warn
 from ssvs_pymc.data.rows import Matrix, dense
-from ssvs_pymc.messages import DataWarning, counted, first_row, listed, some_rows, warn
 
 _LARGEST = np.float64(1e150)
 

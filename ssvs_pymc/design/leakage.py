@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import gammaln
 
-from ssvs_pymc.arrays import Bools, Floats, Ints, spans
+from ssvs_pymc.common.arrays import Bools, Floats, Ints, spans
 from ssvs_pymc.data.rows import BLOCK_CELLS, Matrix, dense
 
 _UNEXPLAINED = 1e-4  # 1 - r^2 under which a correlation counts as perfect

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ssvs_pymc.common.messages import counted, unknown_name
 from ssvs_pymc.data.rows import Matrix, Rows
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.data.values import absent, holds_labels
 from ssvs_pymc.design.aliasing import independent, warn_of_dropped
 from ssvs_pymc.design.gaps import Gaps
@@ -22,8 +24,6 @@ from ssvs_pymc.design.table import (
     is_table,
     refuse_totals,
 )
-from ssvs_pymc.messages import counted, unknown_name
-from ssvs_pymc.terms import Terms
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.common.arrays import Bools, Floats
 from ssvs_pymc.data.rows import Matrix, Rows, require_rows
 from ssvs_pymc.data.values import as_numbers
 from ssvs_pymc.design.gaps import Gaps, Tally

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from ssvs_pymc.arrays import Bools, Floats, Ints, spans
+from ssvs_pymc.common.arrays import Bools, Floats, Ints, spans
 from ssvs_pymc.data.rows import BLOCK_CELLS, Matrix
 
 _PROJECTIONS = 4

@@ -9,9 +9,9 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
+from ssvs_pymc.common.messages import DataWarning, listed, unknown_name, warn
 from ssvs_pymc.data.values import as_numbers, is_numeric
-from ssvs_pymc.messages import DataWarning, listed, unknown_name, warn
 
 _NO_HEADER = re.compile(r"(Unnamed: \d+|_duplicated_\d+)?")  # as pandas and polars spell it
 _RENAMED_REPEAT = re.compile(r"(.+)(\.1|_duplicated_0)")

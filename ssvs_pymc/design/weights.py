@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ssvs_pymc.common.messages import DataWarning, located, warn
 from ssvs_pymc.data.rows import Rows, is_count
 from ssvs_pymc.likelihoods.base import Likelihood
-from ssvs_pymc.messages import DataWarning, located, warn
 
 NEAR_ONE = 1.5  # relative weights average 1 to within this factor
 LARGE_COUNT = 50

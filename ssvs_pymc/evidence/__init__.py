@@ -4,7 +4,7 @@ from ssvs_pymc.evidence.estimate import Estimate
 from ssvs_pymc.evidence.families import Family, has, size
 from ssvs_pymc.evidence.given import log_family_evidence
 from ssvs_pymc.evidence.group import fixed_effects, random_effects
-from ssvs_pymc.evidence.posterior import ModelPosterior
+from ssvs_pymc.evidence.model_posterior import ModelPosterior
 
 __all__ = [
     "Estimate",

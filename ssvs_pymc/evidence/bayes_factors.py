@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
 from ssvs_pymc.evidence.cells import Cell
 from ssvs_pymc.evidence.comparison import FAMILY_WORK, WANTED_ERROR, Evidences
 from ssvs_pymc.evidence.estimate import Estimate

@@ -12,8 +12,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit, log_expit, logsumexp
 
-from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Bools
+from ssvs_pymc.common import monte_carlo
+from ssvs_pymc.common.arrays import Bools
 from ssvs_pymc.evidence.estimate import Estimate, log_sum
 from ssvs_pymc.evidence.model_sets import ModelDraws
 from ssvs_pymc.evidence.proposal import Proposal

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.terms import Terms
 
 MOST_SPLITS = 2048
 

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, softmax
 
-from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common import monte_carlo
+from ssvs_pymc.common.arrays import Floats
+from ssvs_pymc.common.messages import SamplingWarning, listed, warn
 from ssvs_pymc.evidence.bridge import Bridge
 from ssvs_pymc.evidence.cells import Cell
 from ssvs_pymc.evidence.estimate import Estimate, log_sum_of
@@ -29,7 +30,6 @@ from ssvs_pymc.evidence.sums import (
     walked_sum,
 )
 from ssvs_pymc.evidence.target import Target
-from ssvs_pymc.messages import SamplingWarning, listed, warn
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.samplers import costs
 from ssvs_pymc.samplers.costs import SECOND

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.checks import require_share, whole_number
-from ssvs_pymc.columns import column_norms
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.checks import require_share, whole_number
+from ssvs_pymc.common.messages import listed
+from ssvs_pymc.data.columns import column_norms
+from ssvs_pymc.data.reduction import NEGLIGIBLE, Reduction
 from ssvs_pymc.evidence.comparison import share_of
 from ssvs_pymc.evidence.estimate import Estimate
-from ssvs_pymc.evidence.posterior import ModelPosterior
-from ssvs_pymc.messages import listed
-from ssvs_pymc.reduction import NEGLIGIBLE, Reduction
+from ssvs_pymc.evidence.model_posterior import ModelPosterior
 
 DUPLICATE = 1 - 1e-10
 LEAST_PIP = 1e-3  # of a term never visited, for its column of very wide data to be fetched

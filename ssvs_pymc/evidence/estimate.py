@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 
 
 class Estimate(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools
-from ssvs_pymc.checks import whole_number
+from ssvs_pymc.common.arrays import Bools
+from ssvs_pymc.common.checks import whole_number
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.evidence.cells import Cell, Probe
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.terms import Terms
 
 
 class Family(ABC):

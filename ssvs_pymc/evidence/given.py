@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ssvs_pymc.messages import listed
+from ssvs_pymc.common.messages import listed
 
 
 def _by_model(name: str, given: object, models: pd.Index) -> pd.Series:

@@ -5,9 +5,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import digamma, expit, gammainc, gammainccinv, gammaincinv, gammaln, softmax
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
+from ssvs_pymc.common.messages import listed
 from ssvs_pymc.evidence.given import log_family_evidence
-from ssvs_pymc.messages import listed
 
 TOLERANCE = 1e-12  # on the variational counts, as a share of their sum
 TAIL = 1e-15

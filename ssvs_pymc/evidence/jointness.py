@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.common import monte_carlo
+from ssvs_pymc.common.arrays import Floats, Ints
+from ssvs_pymc.evidence.model_posterior import ModelPosterior
 from ssvs_pymc.evidence.model_sets import batches
-from ssvs_pymc.evidence.posterior import ModelPosterior
 
 DEFAULT_TERMS = 30
 MOST_TERMS = 100

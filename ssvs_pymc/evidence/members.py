@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools
+from ssvs_pymc.common.arrays import Bools
 from ssvs_pymc.evidence.cells import Cell, Opaque, cut
 from ssvs_pymc.evidence.families import Family, Function
 from ssvs_pymc.evidence.model_sets import Models, every_model, listing_length

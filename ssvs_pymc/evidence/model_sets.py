@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 from scipy.special import comb
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.messages import listed
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.messages import listed
 from ssvs_pymc.priors.space import ModelSpace
 
 BATCH_INDICATORS = 2**22

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Bools
-from ssvs_pymc.checks import require_share
-from ssvs_pymc.evidence.posterior import ModelPosterior
+from ssvs_pymc.common import monte_carlo
+from ssvs_pymc.common.arrays import Bools
+from ssvs_pymc.common.checks import require_share
+from ssvs_pymc.evidence.model_posterior import ModelPosterior
 
 TIE_DIGITS = 10  # exact probabilities that differ by less are equal but for rounding
 

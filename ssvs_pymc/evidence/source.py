@@ -4,7 +4,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.common.arrays import Bools, Floats
 from ssvs_pymc.priors.space import ModelSpace
 
 

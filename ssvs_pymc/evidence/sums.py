@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Bools, Ints
+from ssvs_pymc.common import monte_carlo
+from ssvs_pymc.common.arrays import Bools, Ints
 from ssvs_pymc.evidence.bridge import Bridge
 from ssvs_pymc.evidence.cells import Cell
 from ssvs_pymc.evidence.estimate import Estimate, log_sum_of

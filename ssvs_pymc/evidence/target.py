@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.common.arrays import Bools, Floats
 from ssvs_pymc.evidence.estimate import Estimate, log_sum
 from ssvs_pymc.evidence.families import Family
 from ssvs_pymc.evidence.model_sets import Models

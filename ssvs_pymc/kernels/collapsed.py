@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.common.arrays import Floats, Ints
 from ssvs_pymc.kernels.jit import entry, inlined, inner
 from ssvs_pymc.kernels.jump import Walk, add_inclusion, enlist, jump
 from ssvs_pymc.kernels.linear import copy, set_to_rows

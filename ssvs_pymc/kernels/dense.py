@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.kernels.collapsed import Trace
 from ssvs_pymc.kernels.jit import entry, inlined, inner
 from ssvs_pymc.kernels.lanes import LANES, load, store

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.kernels.jit import entry, inlined, inner
 from ssvs_pymc.kernels.lanes import LANES, Lanes, load, splat, store, total, where
 

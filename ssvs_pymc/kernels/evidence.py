@@ -6,7 +6,7 @@ good the fit is.
 
 import math
 
-from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.common.arrays import Floats, Ints
 from ssvs_pymc.kernels.jit import entry
 from ssvs_pymc.kernels.lanes import LANES, load, splat, store, total
 from ssvs_pymc.kernels.linear import DEPENDENT

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.kernels.densities import Observations, log_likelihood
 from ssvs_pymc.kernels.jit import entry
 from ssvs_pymc.kernels.jump import Walk

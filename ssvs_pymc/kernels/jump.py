@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.common.arrays import Floats, Ints
 from ssvs_pymc.kernels.jit import inlined, inner, scalars
 from ssvs_pymc.kernels.lanes import LANES, Lanes, lane_zeros, load, splat, store, total
 from ssvs_pymc.kernels.odds import (

@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 
 LANES = 8
 EXP_RANGE = 600.0  # `exp` is 0 below minus this and flat above it, so sums of odds stay finite

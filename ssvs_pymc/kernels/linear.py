@@ -2,7 +2,7 @@
 
 import math
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.kernels.jit import inlined, inner
 from ssvs_pymc.kernels.lanes import LANES, load, store
 

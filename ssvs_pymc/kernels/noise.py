@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.kernels.jit import inlined, inner
 from ssvs_pymc.kernels.lanes import LANES, load, splat, total
 from ssvs_pymc.kernels.odds import Slab, set_scale, shrunken, size_cost

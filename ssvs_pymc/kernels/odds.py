@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.kernels.jit import inlined, scalars
 from ssvs_pymc.kernels.lanes import LANES, Lanes, load, splat, store, where
 from ssvs_pymc.kernels.linear import DEPENDENT

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.kernels.jit import entry, inner
 from ssvs_pymc.kernels.jump import Walk, set_all_biases, set_bias
 from ssvs_pymc.kernels.lanes import LANES, load, store, total

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
 from ssvs_pymc.kernels.jit import inlined, inner
 
 MOST_TOGETHER = 6

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.kernels.jit import entry, inlined, inner
 from ssvs_pymc.kernels.jump import Walk, enlist, jump, proposal_log_odds
 from ssvs_pymc.kernels.linear import copy, set_to_rows

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.common.arrays import Floats, Ints
 from ssvs_pymc.kernels.jit import inlined, inner, scalars
 from ssvs_pymc.kernels.lanes import LANES, Lanes, lane_zeros, largest, load, splat, store, where
 from ssvs_pymc.kernels.linear import (

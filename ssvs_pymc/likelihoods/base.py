@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.common.arrays import Bools, Floats
 from ssvs_pymc.data.rows import Rows, is_count
 from ssvs_pymc.kernels.densities import KernelRows
 

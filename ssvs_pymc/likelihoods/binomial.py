@@ -12,13 +12,13 @@ import pymc as pm
 from scipy import special
 from scipy.special import gammaln
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
+from ssvs_pymc.common.messages import listed
 from ssvs_pymc.data.rows import Rows, is_count, require_rows
 from ssvs_pymc.data.values import as_codes, as_numbers, holds_labels, label_of, levels_of
 from ssvs_pymc.kernels.densities import LOGISTIC, PROBIT, KernelRows
 from ssvs_pymc.likelihoods.base import ExtraColumn, Given, GlmLikelihood
 from ssvs_pymc.likelihoods.counts import count_quantile
-from ssvs_pymc.messages import listed
 
 
 class Binomial(GlmLikelihood):

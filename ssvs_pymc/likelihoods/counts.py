@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.data.rows import Rows, is_count, require_rows
 from ssvs_pymc.data.values import as_numbers
 from ssvs_pymc.kernels.densities import LARGEST_LOG, KernelRows

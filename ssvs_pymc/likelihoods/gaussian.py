@@ -9,7 +9,7 @@ import pandas as pd
 import pymc as pm
 from scipy import special
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.data.values import as_numbers, holds_labels
 from ssvs_pymc.likelihoods.base import SIGMA, Given, Likelihood

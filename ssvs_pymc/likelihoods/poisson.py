@@ -7,12 +7,12 @@ import numpy as np
 import pymc as pm
 from scipy import special
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
+from ssvs_pymc.common.messages import DataWarning, warn
 from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.kernels.densities import POISSON, KernelRows
 from ssvs_pymc.likelihoods.base import Given
 from ssvs_pymc.likelihoods.counts import Counts, count_quantile
-from ssvs_pymc.messages import DataWarning, warn
 
 PLAINLY_OVERDISPERSED = 1.5
 

@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 from scipy import special
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.kernels.densities import STUDENT_T, KernelRows
 from ssvs_pymc.likelihoods.base import SIGMA, Given, GlmLikelihood, Parameter

@@ -14,9 +14,10 @@ from arviz_base import rc_context
 from pymc.exceptions import SamplingError
 from tqdm.auto import tqdm
 
-from ssvs_pymc.checks import whole_number
+from ssvs_pymc.common.checks import whole_number
+from ssvs_pymc.common.messages import SamplingWarning, unknown_name
 from ssvs_pymc.fit import Fit
-from ssvs_pymc.messages import SamplingWarning, unknown_name
+from ssvs_pymc.in_pymc.steps.regression import RegressionBlock
 from ssvs_pymc.nuts.convergence import Convergence
 from ssvs_pymc.nuts.model import require_dense
 from ssvs_pymc.nuts.priors import VARIANTS
@@ -24,7 +25,6 @@ from ssvs_pymc.nuts.sampling import ARVIZ_LAYOUT, sample_nuts
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.fitting import sampled
 from ssvs_pymc.samplers.driver import Plan, Seed
-from ssvs_pymc.steps.regression import RegressionBlock
 
 REFERENCE = "binary_gibbs"
 SAMPLERS = (REFERENCE, "stock", *VARIANTS)

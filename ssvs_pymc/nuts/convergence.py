@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ssvs_pymc import monte_carlo
+from ssvs_pymc.common import monte_carlo
+from ssvs_pymc.common.messages import listed
 from ssvs_pymc.fit import Fit
-from ssvs_pymc.messages import listed
 from ssvs_pymc.nuts.result import ShrinkageFit
 from ssvs_pymc.results.diagnostics import LEAST_ESS, MOST_R_HAT
 from ssvs_pymc.results.prediction import problem_of

@@ -7,11 +7,11 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from ssvs_pymc.arrays import Floats
-from ssvs_pymc.columns import column_norms
-from ssvs_pymc.declaration.custom import Tensor
+from ssvs_pymc.common.arrays import Floats
+from ssvs_pymc.data.columns import column_norms
+from ssvs_pymc.data.reduction import Reduction
+from ssvs_pymc.in_pymc.declaration.custom import Tensor
 from ssvs_pymc.priors.scales import Scales
-from ssvs_pymc.reduction import Reduction
 
 STRAIGHT = 60.0  # beyond it `_bend` is a line to rounding error, and sinh would soon overflow
 

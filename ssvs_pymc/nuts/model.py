@@ -5,12 +5,12 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 
-from ssvs_pymc.arrays import Draws, Floats
+from ssvs_pymc.common.arrays import Draws, Floats
+from ssvs_pymc.common.limits import MOST_DENSE_COLUMNS, MOST_DENSE_SIDE, require_memory
 from ssvs_pymc.data.rows import dense
-from ssvs_pymc.declaration.custom import Tensor
-from ssvs_pymc.declaration.response import declare_parameters, observe
+from ssvs_pymc.in_pymc.declaration.custom import Tensor
+from ssvs_pymc.in_pymc.declaration.response import declare_parameters, observe
 from ssvs_pymc.likelihoods.base import Given
-from ssvs_pymc.limits import MOST_DENSE_COLUMNS, MOST_DENSE_SIDE, require_memory
 from ssvs_pymc.nuts.coordinates import Coordinates
 from ssvs_pymc.nuts.priors import Variant
 from ssvs_pymc.problem import Problem

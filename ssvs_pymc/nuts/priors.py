@@ -8,8 +8,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from ssvs_pymc.declaration.custom import Tensor, log_normal
-from ssvs_pymc.messages import listed
+from ssvs_pymc.common.messages import listed
+from ssvs_pymc.in_pymc.declaration.custom import Tensor, log_normal
 from ssvs_pymc.nuts.coordinates import Coordinates
 from ssvs_pymc.priors.defaults import default_scales
 from ssvs_pymc.priors.models import BetaBinomial

@@ -7,10 +7,10 @@ import pymc as pm
 import pytensor
 from arviz_base import rc_context
 
-from ssvs_pymc.checks import whole_number
+from ssvs_pymc.common.checks import whole_number
+from ssvs_pymc.common.limits import require_room_for_draws
+from ssvs_pymc.common.messages import SamplingWarning, unknown_name, warn
 from ssvs_pymc.fit import Fit
-from ssvs_pymc.limits import require_room_for_draws
-from ssvs_pymc.messages import SamplingWarning, unknown_name, warn
 from ssvs_pymc.nuts.convergence import Convergence
 from ssvs_pymc.nuts.model import ContinuousModel
 from ssvs_pymc.nuts.priors import VARIANTS

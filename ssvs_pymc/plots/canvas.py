@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.checks import whole_number
-from ssvs_pymc.messages import unknown_name
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.checks import whole_number
+from ssvs_pymc.common.messages import unknown_name
 from ssvs_pymc.results.report import success_notes
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.common.arrays import Floats, Ints
 from ssvs_pymc.plots import canvas
 from ssvs_pymc.plots.canvas import Names, Size, ink, tint
 from ssvs_pymc.results.result import Result

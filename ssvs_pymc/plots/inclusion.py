@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ssvs_pymc.arrays import Ints
-from ssvs_pymc.messages import unknown_name
+from ssvs_pymc.common.arrays import Ints
+from ssvs_pymc.common.messages import unknown_name
 from ssvs_pymc.plots import canvas
 from ssvs_pymc.plots.canvas import ERROR_BARS, PLAIN, Names, Size, ink, tint
 from ssvs_pymc.results.result import Result

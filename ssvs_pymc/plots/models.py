@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.checks import whole_number
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.checks import whole_number
 from ssvs_pymc.evidence.jointness import MOST_TERMS, jointness, most_uncertain
 from ssvs_pymc.evidence.selection import size_table
 from ssvs_pymc.plots import canvas

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import gammaln
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
 
 
 class TermGroup(Protocol):

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import linalg
 from scipy.special import chdtri, expit, softmax
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.columns import column_norms, without
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
+from ssvs_pymc.data.columns import column_norms, without
+from ssvs_pymc.data.reduction import NEGLIGIBLE, LeastSquares, Reduction
 from ssvs_pymc.priors.scales import Scales, mix
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.reduction import NEGLIGIBLE, LeastSquares, Reduction
 
 SPIKES_PER_STANDARD_ERROR = 10
 FEWEST_STANDARD_ERRORS = 3  # a narrower slab could not be told from the spike

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
 from ssvs_pymc.priors.counting import choose_row, grouped, log_subsets, per_unit_weight
 
 MOST_CHOICES = 2**17

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import softmax
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 
 # Log odds. The outer two stand for the limits. The mean rises with the odds, unless the terms that
 # they favour crowd out others under max_size, so the root is sought between neighbours.

@@ -11,12 +11,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import betaln, logit
 
-from ssvs_pymc.arrays import Bools, Floats
-from ssvs_pymc.checks import require_above, whole_number
-from ssvs_pymc.messages import listed
+from ssvs_pymc.common.arrays import Bools, Floats
+from ssvs_pymc.common.checks import require_above, whole_number
+from ssvs_pymc.common.messages import listed
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.priors.mean_size import log_odds_for, mean_of, out_of_reach
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.terms import Terms
 
 
 @dataclass(frozen=True, repr=False)

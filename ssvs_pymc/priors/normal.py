@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ssvs_pymc.arrays import Bools, Floats
-from ssvs_pymc.checks import check_numbers, require_above
-from ssvs_pymc.messages import listed, unknown_name
+from ssvs_pymc.common.arrays import Bools, Floats
+from ssvs_pymc.common.checks import check_numbers, require_above
+from ssvs_pymc.common.messages import listed, unknown_name
+from ssvs_pymc.data.reduction import NEGLIGIBLE, Reduction
 from ssvs_pymc.priors.defaults import default_scales
 from ssvs_pymc.priors.scales import Scales, crossing, require_few_columns
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.reduction import NEGLIGIBLE, Reduction
 
 type ByCoefficient = ArrayLike | Mapping[str, float]
 

@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import gammaln, xlogy
 
-from ssvs_pymc.arrays import Floats, Ints
-from ssvs_pymc.reduction import Reduction
+from ssvs_pymc.common.arrays import Floats, Ints
+from ssvs_pymc.data.reduction import Reduction
 
 MOST_CUBIC_COLUMNS = 500
 

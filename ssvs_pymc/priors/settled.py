@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ssvs_pymc.arrays import Ints
-from ssvs_pymc.messages import listed
+from ssvs_pymc.common.arrays import Ints
+from ssvs_pymc.common.messages import listed
+from ssvs_pymc.data.reduction import Reduction
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.priors.normal import CoefficientPrior, GeorgeMcCulloch
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
-from ssvs_pymc.reduction import Reduction
-from ssvs_pymc.terms import Terms
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logsumexp
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.priors.counting import Exchangeable, TermGroup, grouped, multiply
 from ssvs_pymc.priors.heredity import Lineage, Rule, connected
-from ssvs_pymc.terms import Terms
 
 
 @dataclass(frozen=True, eq=False, repr=False)

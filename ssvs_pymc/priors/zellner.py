@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from ssvs_pymc.arrays import Floats, Ints
-from ssvs_pymc.checks import require_above
+from ssvs_pymc.common.arrays import Floats, Ints
+from ssvs_pymc.common.checks import require_above
+from ssvs_pymc.data.reduction import Reduction
 from ssvs_pymc.kernels.odds import LEAST_RSS
 from ssvs_pymc.priors.normal import CoefficientPrior
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.reduction import Reduction
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Bools, Ints
-from ssvs_pymc.messages import SamplingWarning, listed, warn
+from ssvs_pymc.common import monte_carlo
+from ssvs_pymc.common.arrays import Bools, Ints
+from ssvs_pymc.common.messages import SamplingWarning, listed, warn
 from ssvs_pymc.results.result import Result
 
 MOST_SPREAD = 0.1

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from ssvs_pymc.arrays import by_chain
-from ssvs_pymc.limits import MOST_STORED_CELLS, require_room_for_draws
+from ssvs_pymc.common.arrays import by_chain
+from ssvs_pymc.common.limits import MOST_STORED_CELLS, require_room_for_draws
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.result import Result
 from ssvs_pymc.results.sparse_tree import sparse_tree

@@ -12,8 +12,12 @@ import xarray as xr
 from arviz_base import rcParams
 from numpy.typing import NDArray
 
-from ssvs_pymc.messages import listed
-from ssvs_pymc.results.trees import TERM_ORDER, order_digest, statistic_named
+from ssvs_pymc.common.messages import listed
+from ssvs_pymc.in_pymc.own_models.reading import block_variables
+from ssvs_pymc.in_pymc.steps.reporting import TERM_ORDER, order_digest, statistic_named
+from ssvs_pymc.in_pymc.steps.update import inclusion_statistic
+from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.results.trees import to_tree
 
 _SAMPLE_DIMS = ["chain", "draw"]
 
@@ -207,3 +211,15 @@ def checked_gamma(gamma: Any, names: Sequence[str] | None) -> tuple[NDArray[np.i
     if own and set(own) == set(names):
         values = values[..., pd.Index(own).get_indexer(names)]
     return values.astype(np.int8), names
+
+
+def read_block(idata: xr.DataTree, model: Any, name: str | None) -> tuple[xr.DataTree, ModelSpace]:
+    """One block's draws out of a whole model's."""
+    gamma, beta, space = block_variables(model, name)
+    statistic = inclusion_statistic(gamma)
+    idata = aligned_tree(idata, model, gamma, beta, statistic)
+    draws = {"gamma": idata["posterior"][gamma].to_numpy()}
+    draws["beta"] = idata["posterior"][beta].to_numpy()
+    if statistic in idata.children.get("sample_stats", ()):
+        draws["inclusion_probability"] = idata["sample_stats"][statistic].to_numpy()
+    return to_tree(draws, space.terms), space

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Draws, by_chain, end_to_end
+from ssvs_pymc.common.arrays import Bools, Draws, by_chain, end_to_end
+from ssvs_pymc.common.messages import listed
 from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.design.design import Weighting
 from ssvs_pymc.design.outcome import Reading
 from ssvs_pymc.evidence.selection import selected
-from ssvs_pymc.messages import listed
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.foreign_draws import missing_draws
 from ssvs_pymc.results.predictor import Predictor

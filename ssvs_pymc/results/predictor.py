@@ -12,11 +12,11 @@ import xarray as xr
 from scipy.sparse import issparse
 from scipy.special import logsumexp
 
-from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Draws, Floats, Ints, spans
+from ssvs_pymc.common import monte_carlo
+from ssvs_pymc.common.arrays import Draws, Floats, Ints, spans
+from ssvs_pymc.common.messages import unknown_name, warn
 from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.likelihoods.base import Likelihood
-from ssvs_pymc.messages import unknown_name, warn
 from ssvs_pymc.results.summary import tails
 
 BLOCK_CELLS = 2**19  # of rows by draws

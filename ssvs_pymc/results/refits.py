@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ssvs_pymc.checks import check_numbers
-from ssvs_pymc.messages import SamplingWarning, listed, warn
+from ssvs_pymc.common.checks import check_numbers
+from ssvs_pymc.common.messages import SamplingWarning, listed, warn
+from ssvs_pymc.common.workers import Progress
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial, ModelPrior
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.settled import Layout, Settled
@@ -23,7 +24,6 @@ from ssvs_pymc.results.fitting import enumerated, sampled
 from ssvs_pymc.results.report import SHOWN_TERMS, success_notes
 from ssvs_pymc.results.result import Result
 from ssvs_pymc.samplers.driver import Plan, Seed
-from ssvs_pymc.workers import Progress
 
 FACTORS = (1 / 3, 3.0)
 LEAST_C = 2.0  # a slab any closer to its spike selects nothing

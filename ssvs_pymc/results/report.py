@@ -5,7 +5,7 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from ssvs_pymc.messages import listed
+from ssvs_pymc.common.messages import listed
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.result import Result
 from ssvs_pymc.results.summary import moments

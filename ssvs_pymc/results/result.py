@@ -4,7 +4,7 @@ from functools import cached_property
 
 import xarray as xr
 
-from ssvs_pymc.evidence.posterior import ModelPosterior
+from ssvs_pymc.evidence.model_posterior import ModelPosterior
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.stored import Stored

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from ssvs_pymc.arrays import Draws, Floats, by_chain, to_slots
+from ssvs_pymc.common.arrays import Draws, Floats, by_chain, to_slots
 from ssvs_pymc.results.stored import SPARSE_GROUP
 from ssvs_pymc.results.trees import to_tree
 from ssvs_pymc.samplers.chain import SCAN_STATE

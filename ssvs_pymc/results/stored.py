@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from ssvs_pymc.arrays import Bools, Floats, Ints, from_slots
+from ssvs_pymc.common.arrays import Bools, Floats, Ints, from_slots
 from ssvs_pymc.evidence.model_sets import ModelDraws, Models
 from ssvs_pymc.priors.space import ModelSpace
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssvs_pymc import monte_carlo
-from ssvs_pymc.arrays import Floats, spans
-from ssvs_pymc.checks import require_share
+from ssvs_pymc.common import monte_carlo
+from ssvs_pymc.common.arrays import Floats, spans
+from ssvs_pymc.common.checks import require_share
 from ssvs_pymc.evidence.bayes_factors import BOUNDS
 from ssvs_pymc.results.result import Result
 

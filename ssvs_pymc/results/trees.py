@@ -1,22 +1,17 @@
 """Draws as the DataTree that ArviZ reads and `pm.sample` returns."""
 
-import hashlib
-import re
-from collections.abc import Iterable
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ssvs_pymc.arrays import Draws, Floats
+from ssvs_pymc.common.arrays import Draws, Floats
+from ssvs_pymc.data.terms import Terms
+from ssvs_pymc.in_pymc.steps.reporting import TERM_ORDER, order_digest
 from ssvs_pymc.samplers.chain import STATISTICS
-from ssvs_pymc.terms import Terms
 
 VERSION = version("ssvs_pymc")
-# An attribute of the inclusion estimates, which tells rearranged draws from those of another model.
-TERM_ORDER = "term_order"
 _LAST_DIM = {"gamma": "term", "inclusion_probability": "term", "beta": "coef", "beta_slab": "coef"}
 
 
@@ -54,13 +49,3 @@ def to_tree(
         rows = {"obs": pd.RangeIndex(len(y))}  # a plain range would be spelt out
         groups["observed_data"] = xr.Dataset({"y": ("obs", y)}, rows, attrs)
     return xr.DataTree(children={name: xr.DataTree(data) for name, data in groups.items()})
-
-
-def order_digest(terms: Iterable[object]) -> str:
-    return hashlib.sha256(repr([str(term) for term in terms]).encode()).hexdigest()[:16]
-
-
-def statistic_named(statistics: Iterable[Any], name: str) -> str | None:
-    """The name that a sampler statistic is stored under. A ZarrTrace prefixes its step's number."""
-    found = [own for own in statistics if re.sub(r"^sampler_\d+__", "", own) == name]
-    return found[-1] if found else None

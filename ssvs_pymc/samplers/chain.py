@@ -7,14 +7,14 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.arrays import Bools, Draws, Floats, Ints
+from ssvs_pymc.common.arrays import Bools, Draws, Floats, Ints
+from ssvs_pymc.common.monte_carlo import mcse
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.kernels.jit import scalars
 from ssvs_pymc.kernels.lanes import in_lanes
 from ssvs_pymc.kernels.selection import MOST_TOGETHER, Rules, Selection
-from ssvs_pymc.monte_carlo import mcse
 from ssvs_pymc.priors.models import Bernoulli
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.terms import Terms
 
 LEAST_WORK_A_DRAW = 20e3
 MOST_WORK_A_DRAW = 1e6

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from ssvs_pymc.data.reduction import Reduction
 from ssvs_pymc.kernels.collapsed import INTEGRATED
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
-from ssvs_pymc.reduction import Reduction
 from ssvs_pymc.samplers.gaussian.base import GaussianPosterior
 from ssvs_pymc.samplers.gaussian.collapsed import CollapsedSampler
 from ssvs_pymc.samplers.gaussian.dense import DenseSampler

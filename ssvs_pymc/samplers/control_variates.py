@@ -10,7 +10,7 @@ coefficients fitted to earlier draws only, so there is no bias and the usual err
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.common.arrays import Floats, Ints
 
 TRAINING_DRAWS = 384
 MOST_TERMS = 48

@@ -9,12 +9,12 @@ import cloudpickle
 import numpy as np
 from scipy.sparse import issparse
 
-from ssvs_pymc.arrays import Draws, end_to_end
-from ssvs_pymc.checks import require_above, whole_number
-from ssvs_pymc.messages import SamplingWarning, warn
-from ssvs_pymc.monte_carlo import FEWEST_DRAWS, mcse
+from ssvs_pymc.common.arrays import Draws, end_to_end
+from ssvs_pymc.common.checks import require_above, whole_number
+from ssvs_pymc.common.messages import SamplingWarning, warn
+from ssvs_pymc.common.monte_carlo import FEWEST_DRAWS, mcse
+from ssvs_pymc.common.workers import Progress, core_count, one_blas_thread, threads
 from ssvs_pymc.samplers.chain import DEFAULT_TUNE, Chain
-from ssvs_pymc.workers import Progress, core_count, one_blas_thread, threads
 
 MOST_WORK_A_CHAIN = 60e9  # counted nanoseconds that target_mcse may spend on its last run
 MOST_WATCHED = 1000

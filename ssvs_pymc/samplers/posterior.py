@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Draws, Floats
+from ssvs_pymc.common.arrays import Bools, Draws, Floats
+from ssvs_pymc.data.reduction import Reduction
 from ssvs_pymc.kernels.selection import Rules
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
-from ssvs_pymc.reduction import Reduction
 from ssvs_pymc.samplers.chain import Chain, dispersed_starts, kernel_rules
 
 NO_MODEL = (

@@ -8,20 +8,20 @@ from operator import attrgetter
 from typing import Any
 
 from ssvs_pymc.data.rows import Rows
-from ssvs_pymc.design.blocks import Block
+from ssvs_pymc.data.scatter import Scatter
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.design.design import Design
-from ssvs_pymc.design.expression import Expression
-from ssvs_pymc.design.formula import FormulaEncoder
-from ssvs_pymc.design.interpreter import Memory
+from ssvs_pymc.design.formula.blocks import Block
+from ssvs_pymc.design.formula.encoder import FormulaEncoder
+from ssvs_pymc.design.formula.expression import Expression
+from ssvs_pymc.design.formula.interpreter import Memory
+from ssvs_pymc.design.formula.variable import Variable
 from ssvs_pymc.design.matrix import MatrixEncoder
 from ssvs_pymc.design.outcome import Outcome
-from ssvs_pymc.design.variable import Variable
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.samplers.exact.solution import Exact
-from ssvs_pymc.scatter import Scatter
-from ssvs_pymc.terms import Terms
 
 # By the name that a file gives it: the class that a record is read into, and its fields.
 RECORDS: dict[str, tuple[type, tuple[str, ...]]] = {

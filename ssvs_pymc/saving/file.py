@@ -13,10 +13,11 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
+from ssvs_pymc.common.messages import DataWarning, listed, warn
+from ssvs_pymc.common.workers import core_count
 from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.likelihoods.base import Likelihood
-from ssvs_pymc.messages import DataWarning, listed, warn
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.problem import Problem
@@ -30,7 +31,6 @@ from ssvs_pymc.saving.records import (
     space_from_json,
     space_to_json,
 )
-from ssvs_pymc.workers import core_count
 
 # A file has the oldest format that can hold it.
 FIT_FORMAT = 1

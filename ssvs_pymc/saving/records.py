@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from ssvs_pymc.data.rows import Rows
+from ssvs_pymc.data.scatter import Scatter
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.design.design import Design
-from ssvs_pymc.design.expression import Expression
+from ssvs_pymc.design.formula.expression import Expression
 from ssvs_pymc.design.outcome import Outcome
 from ssvs_pymc.likelihoods.base import Likelihood
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.saving.fields import SPACE_MASKS, record_name, revived, saved_values
-from ssvs_pymc.scatter import Scatter
-from ssvs_pymc.terms import Terms
 
 DESIGN_VERSION = 1
 _SCALARS = (str, int, float, bool, type(None))

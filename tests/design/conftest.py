@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ssvs_pymc.messages import DataWarning
+from ssvs_pymc.common.messages import DataWarning
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+from ssvs_pymc.common.messages import DataWarning
 from ssvs_pymc.design import from_arrays
-from ssvs_pymc.messages import DataWarning
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

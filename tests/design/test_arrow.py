@@ -6,9 +6,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from ssvs_pymc.common.messages import DataWarning
 from ssvs_pymc.design import from_arrays, from_formula
 from ssvs_pymc.likelihoods.binomial import Logistic
-from ssvs_pymc.messages import DataWarning
 
 FORMULA = "np.log(y) ~ . + a:g + I(h == 'u'):b + bs(b, df=4) + C(count)"
 

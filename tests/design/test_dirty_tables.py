@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from ssvs_pymc.common.messages import DataWarning
 from ssvs_pymc.design import from_formula
-from ssvs_pymc.messages import DataWarning
 
 
 def reread(text):

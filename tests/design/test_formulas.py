@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from ssvs_pymc.common.messages import DataWarning
 from ssvs_pymc.design import from_formula
-from ssvs_pymc.design.syntax import Parser
-from ssvs_pymc.messages import DataWarning
+from ssvs_pymc.design.formula.syntax import Parser
 
 rank = np.linalg.matrix_rank
 

@@ -8,10 +8,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ssvs_pymc as ssvs
-from ssvs_pymc.design import frequencies, from_formula
+from ssvs_pymc.common.messages import DataWarning
+from ssvs_pymc.design import from_formula
+from ssvs_pymc.design.formula import frequencies
 from ssvs_pymc.likelihoods.binomial import Logistic
 from ssvs_pymc.likelihoods.poisson import Poisson
-from ssvs_pymc.messages import DataWarning
 
 COUNTS = {"likelihood": Poisson(), "weights": "w"}
 

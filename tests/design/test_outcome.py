@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from ssvs_pymc.common.messages import DataWarning
 from ssvs_pymc.design import from_arrays, from_formula
 from ssvs_pymc.likelihoods import LIKELIHOODS
 from ssvs_pymc.likelihoods.binomial import Logistic
 from ssvs_pymc.likelihoods.poisson import Poisson
-from ssvs_pymc.messages import DataWarning
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,9 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from ssvs_pymc.design import from_arrays, from_formula, partitioned, partitions
-from ssvs_pymc.messages import DataWarning
+from ssvs_pymc.common.messages import DataWarning
+from ssvs_pymc.design import from_arrays, from_formula
+from ssvs_pymc.design.dask import partitioned, partitions
 
 
 @pytest.fixture(autouse=True)

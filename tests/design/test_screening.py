@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from ssvs_pymc.common.messages import DataWarning
 from ssvs_pymc.design import from_arrays, from_formula
 from ssvs_pymc.design.aliasing import independent
 from ssvs_pymc.design.leakage import giveaways
 from ssvs_pymc.design.screening import constants_and_copies
-from ssvs_pymc.messages import DataWarning
 
 seeds = st.integers(0, 10**6)
 layouts = st.sampled_from([np.ascontiguousarray, np.asfortranarray, sparse.csc_array])

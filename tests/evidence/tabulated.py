@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.evidence import ModelPosterior
-from ssvs_pymc.terms import Terms
 
 
 class Tabulated:

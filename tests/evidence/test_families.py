@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 from scipy.stats import binom
 
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.evidence import ModelPosterior, has, log_family_evidence, size
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial
-from ssvs_pymc.terms import Terms
 
 SMALL = Tabulated(7, parents=((), (), (), (), (0, 1), (1, 2), (2, 3)))
 G = SMALL.models

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, logsumexp
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
-from ssvs_pymc.columns import column_norms
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
+from ssvs_pymc.data.columns import column_norms
+from ssvs_pymc.data.reduction import OVERWHELMING_T, Reduction
 from ssvs_pymc.kernels.enumeration import (
     UNDECIDED,
     Scores,
@@ -25,7 +26,6 @@ from ssvs_pymc.kernels.jit import scalars
 from ssvs_pymc.kernels.lanes import LANES, lane_zeros, whole_lanes
 from ssvs_pymc.kernels.linear import DEPENDENT, ROUNDING
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.reduction import OVERWHELMING_T, Reduction
 from ssvs_pymc.samplers import costs
 from ssvs_pymc.samplers.chain import kernel_rules
 from ssvs_pymc.samplers.exact.scores import MOST_LANE_TERMS

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.common.arrays import Floats, Ints
 from ssvs_pymc.kernels.enumeration import FIXED_G, KNOWN_VARIANCE, LANE_BITS, TABULATED_G, Scores
 from ssvs_pymc.kernels.jit import scalars
 from ssvs_pymc.kernels.lanes import LANES, in_lanes

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
-from ssvs_pymc.arrays import Bools, Draws, Floats, Ints, end_to_end
-from ssvs_pymc.limits import require_room_for_draws
+from ssvs_pymc.common.arrays import Bools, Draws, Floats, Ints, end_to_end
+from ssvs_pymc.common.limits import require_room_for_draws
+from ssvs_pymc.common.workers import Progress, threads
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.samplers.choice import choose_sampler
 from ssvs_pymc.samplers.costs import NODES_A_MODEL
@@ -21,7 +22,6 @@ from ssvs_pymc.samplers.gaussian.chain import GaussianChain
 from ssvs_pymc.samplers.gaussian.normal import CorrelatedPosterior, NormalPosterior
 from ssvs_pymc.samplers.gaussian.zellner import ZellnerPosterior
 from ssvs_pymc.samplers.posterior import NO_MODEL, NoModelError
-from ssvs_pymc.workers import Progress, threads
 
 MOST_WORK = 600e9  # counted nanoseconds: 2**38 models of a g-prior
 MOST_COLUMNS = 2000

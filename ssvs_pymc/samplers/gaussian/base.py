@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Draws, Floats, Ints
-from ssvs_pymc.columns import Columns, LazyColumns, column_norms
+from ssvs_pymc.common.arrays import Bools, Draws, Floats, Ints
+from ssvs_pymc.data.columns import Columns, LazyColumns, column_norms
+from ssvs_pymc.data.reduction import Reduction
 from ssvs_pymc.kernels import jit
 from ssvs_pymc.kernels.collapsed import NO_SPIKES, Trace
 from ssvs_pymc.kernels.evidence import fit_models
@@ -14,7 +15,6 @@ from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.kernels.noise import Noise
 from ssvs_pymc.kernels.odds import Slab
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.reduction import Reduction
 from ssvs_pymc.samplers.posterior import Posterior
 
 MODELS_A_CALL = 2048

@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.arrays import Bools, Draws, Floats
+from ssvs_pymc.common.arrays import Bools, Draws, Floats
 from ssvs_pymc.kernels.collapsed import Trace
 from ssvs_pymc.kernels.lanes import lane_zeros
 from ssvs_pymc.kernels.selection import Rules

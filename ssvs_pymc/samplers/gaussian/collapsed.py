@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.common.arrays import Bools, Floats
+from ssvs_pymc.common.limits import too_many_members
 from ssvs_pymc.kernels.collapsed import CONDITIONED, INTEGRATED, Continuous, Trace, run_collapsed
 from ssvs_pymc.kernels.jit import scalars
 from ssvs_pymc.kernels.jump import new_walk
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.kernels.tableau import new_tableau
-from ssvs_pymc.limits import too_many_members
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.samplers.chain import WORK_A_CALL
 from ssvs_pymc.samplers.control_variates import ControlVariates

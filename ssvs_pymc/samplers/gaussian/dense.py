@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Draws
+from ssvs_pymc.common.arrays import Bools, Draws
 from ssvs_pymc.kernels.collapsed import Trace
 from ssvs_pymc.kernels.dense import Dense, run_dense
 from ssvs_pymc.kernels.jit import scalars

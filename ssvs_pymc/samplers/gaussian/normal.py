@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Draws, Floats, Ints
+from ssvs_pymc.common.arrays import Bools, Draws, Floats, Ints
+from ssvs_pymc.common.limits import require_memory
+from ssvs_pymc.data.reduction import Reduction
 from ssvs_pymc.kernels.collapsed import CONDITIONED, INTEGRATED, NO_SPIKES, Trace
 from ssvs_pymc.kernels.lanes import in_lanes
 from ssvs_pymc.kernels.noise import Noise
 from ssvs_pymc.kernels.odds import Slab, new_slab
-from ssvs_pymc.limits import require_memory
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.reduction import Reduction
 from ssvs_pymc.samplers import costs
 from ssvs_pymc.samplers.gaussian.base import GaussianPosterior
 from ssvs_pymc.samplers.gaussian.quadrature import Nodes, integrate

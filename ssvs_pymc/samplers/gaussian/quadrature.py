@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.common.arrays import Floats, Ints
 
 NEGLIGIBLE_NATS = 17.0
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from ssvs_pymc.arrays import Bools, Draws, Floats, Ints
+from ssvs_pymc.common.arrays import Bools, Draws, Floats, Ints
+from ssvs_pymc.data.reduction import NEGLIGIBLE, Reduction
 from ssvs_pymc.kernels.collapsed import Trace
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.kernels.noise import Noise
 from ssvs_pymc.kernels.odds import Slab, new_slab
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
-from ssvs_pymc.reduction import NEGLIGIBLE, Reduction
 from ssvs_pymc.samplers import costs
 from ssvs_pymc.samplers.gaussian.base import GaussianPosterior
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.arrays import Bools, Draws, Floats, Ints
+from ssvs_pymc.common.arrays import Bools, Draws, Floats, Ints
 from ssvs_pymc.kernels.glm import Path, run_glm
 from ssvs_pymc.kernels.lanes import lane_zeros
 from ssvs_pymc.priors.space import ModelSpace

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.kernels.densities import LINEAR, SLOPE, VALUE
 from ssvs_pymc.samplers.glm.observed import Observed
 from ssvs_pymc.samplers.glm.plateaus import Plateau

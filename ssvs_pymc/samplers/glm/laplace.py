@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.samplers import costs
 from ssvs_pymc.samplers.glm.observed import Observed
 from ssvs_pymc.samplers.surrogate.expansion import Expansion

@@ -5,9 +5,11 @@ import math
 
 import numpy as np
 
-from ssvs_pymc.arrays import Draws, Floats, Ints, spans
-from ssvs_pymc.columns import column_norms
+from ssvs_pymc.common.arrays import Draws, Floats, Ints, spans
+from ssvs_pymc.common.limits import require_memory
+from ssvs_pymc.data.columns import column_norms
 from ssvs_pymc.data.rows import BLOCK_CELLS, Rows, dense
+from ssvs_pymc.data.scatter import Scatter
 from ssvs_pymc.kernels.densities import (
     ROW_MULTIPLE,
     SLOPE,
@@ -16,9 +18,7 @@ from ssvs_pymc.kernels.densities import (
 )
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.likelihoods.base import SIGMA, GlmLikelihood
-from ssvs_pymc.limits import require_memory
 from ssvs_pymc.samplers import costs
-from ssvs_pymc.scatter import Scatter
 
 ROUNDING = 1e-10  # a relative length below which a direction of the design is no direction
 STEP = 1e-3  # of finite differences

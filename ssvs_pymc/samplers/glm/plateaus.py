@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from ssvs_pymc.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
 from ssvs_pymc.data.rows import dense
 from ssvs_pymc.kernels.densities import LINEAR, VALUE
 from ssvs_pymc.priors.space import ModelSpace

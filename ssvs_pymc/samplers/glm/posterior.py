@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Draws, Floats
+from ssvs_pymc.common.arrays import Bools, Draws, Floats
 from ssvs_pymc.kernels.glm import Path
 from ssvs_pymc.priors.normal import CoefficientPrior, GeorgeMcCulloch
 from ssvs_pymc.priors.scales import Scales

@@ -7,17 +7,17 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.common.arrays import Bools, Floats
+from ssvs_pymc.data.reduction import LeastSquares, Reduction
 from ssvs_pymc.data.rows import Rows
+from ssvs_pymc.data.scatter import Scatter, scatter
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.kernels.densities import LINEAR, SLOPE
 from ssvs_pymc.likelihoods.base import SIGMA, GlmLikelihood, Likelihood
-from ssvs_pymc.reduction import LeastSquares, Reduction
 from ssvs_pymc.samplers.glm.laplace import Model
 from ssvs_pymc.samplers.glm.observed import Observed
 from ssvs_pymc.samplers.glm.separation import require_overlap
 from ssvs_pymc.samplers.surrogate.expansion import Expansion
-from ssvs_pymc.scatter import Scatter, scatter
-from ssvs_pymc.terms import Terms
 
 VAGUE = 10.0  # link sds: the prior sd that keeps a rough fit finite under separation
 OUTLYING = 4.0  # robust sds

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Floats
+from ssvs_pymc.common.arrays import Bools, Floats
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.samplers.glm.chain import GlmChain, Setting
 from ssvs_pymc.samplers.glm.expansions import expansion_at, expansion_over

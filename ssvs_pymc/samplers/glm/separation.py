@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.optimize import linprog
 
-from ssvs_pymc.arrays import Floats, Ints
+from ssvs_pymc.common.arrays import Floats, Ints
+from ssvs_pymc.common.messages import listed
 from ssvs_pymc.data.rows import Rows, dense
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.likelihoods.base import GlmLikelihood
-from ssvs_pymc.messages import listed
-from ssvs_pymc.terms import Terms
 
 ROWS_A_ROUND = 500
 SLACK = 1e-6

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
+from ssvs_pymc.common.limits import too_many_members
 from ssvs_pymc.kernels.jit import scalars
 from ssvs_pymc.kernels.jump import new_walk
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
@@ -14,7 +15,6 @@ from ssvs_pymc.kernels.odds import new_slab
 from ssvs_pymc.kernels.selection import Rules
 from ssvs_pymc.kernels.surrogate import Ladder, State, decide_and_propose
 from ssvs_pymc.kernels.tableau import new_tableau
-from ssvs_pymc.limits import too_many_members
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.samplers.chain import new_selection
 from ssvs_pymc.samplers.pacing import Pacing, widest_move

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.arrays import Bools, Draws, Floats, Ints, from_slots
+from ssvs_pymc.common.arrays import Bools, Draws, Floats, Ints, from_slots
+from ssvs_pymc.common.limits import FEWER_COLUMNS, require_memory, too_many_members
 from ssvs_pymc.kernels.collapsed import Trace
 from ssvs_pymc.kernels.lanes import LANES, lane_zeros, whole_lanes
-from ssvs_pymc.limits import FEWER_COLUMNS, require_memory, too_many_members
 from ssvs_pymc.samplers.chain import SCAN_STATE, Chain, plain_rules
 from ssvs_pymc.samplers.control_variates import ControlVariates
 from ssvs_pymc.samplers.gaussian.collapsed import CollapsedChain

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ssvs_pymc.arrays import Bools, Draws, Floats, spans, to_slots
+from ssvs_pymc.common.arrays import Bools, Draws, Floats, spans, to_slots
+from ssvs_pymc.common.monte_carlo import mcse
 from ssvs_pymc.kernels.collapsed import NO_SPIKES
-from ssvs_pymc.monte_carlo import mcse
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.samplers.chain import SCAN_STATE
 from ssvs_pymc.samplers.gaussian.base import GaussianPosterior

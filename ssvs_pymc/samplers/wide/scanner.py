@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.arrays import Floats
+from ssvs_pymc.common.arrays import Floats
+from ssvs_pymc.common.limits import FEWER_TERMS, require_memory
 from ssvs_pymc.kernels.jump import new_walk
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.kernels.scan import scan_models
 from ssvs_pymc.kernels.tableau import new_tableau
-from ssvs_pymc.limits import FEWER_TERMS, require_memory
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.samplers.chain import new_selection
 from ssvs_pymc.samplers.gaussian.base import GaussianPosterior

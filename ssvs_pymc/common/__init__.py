@@ -1,0 +1,1 @@
+"""What every layer uses: array types, blocks, messages, checks, limits, threads and errors."""

@@ -1,5 +1,0 @@
-"""The PyMC declaration of a regression. It defines the posterior that the kernels sample."""
-
-from ssvs_pymc.declaration.regression import declare
-
-__all__ = ["declare"]

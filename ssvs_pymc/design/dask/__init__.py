@@ -1,0 +1,1 @@
+"""A design from rows that are never in memory together."""

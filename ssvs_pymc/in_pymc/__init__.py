@@ -1,0 +1,1 @@
+"""The PyMC model of a problem, the step `BinaryGibbs`, and `spike_slab`."""

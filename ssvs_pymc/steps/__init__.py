@@ -1,6 +1,0 @@
-"""`BinaryGibbs`, and the updates that it runs inside `pm.sample`."""
-
-from ssvs_pymc.steps.binary_gibbs import BinaryGibbs
-from ssvs_pymc.steps.regression import RegressionBlock
-
-__all__ = ["BinaryGibbs", "RegressionBlock"]
