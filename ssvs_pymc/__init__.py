@@ -3,8 +3,8 @@
 from ssvs_pymc.common.messages import DataWarning, SamplingWarning
 from ssvs_pymc.evidence import has, size
 from ssvs_pymc.fit import Fit
-from ssvs_pymc.in_pymc.own_models import spike_slab
-from ssvs_pymc.in_pymc.steps import BinaryGibbs
+from ssvs_pymc.in_pymc.own_models.declaration import spike_slab
+from ssvs_pymc.in_pymc.steps.binary_gibbs import BinaryGibbs
 from ssvs_pymc.loading import load
 from ssvs_pymc.nuts import ShrinkageFit, compare_samplers
 from ssvs_pymc.plots import (

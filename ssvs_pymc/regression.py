@@ -10,7 +10,7 @@ from formulaic.utils.context import capture_context
 from ssvs_pymc import design as designs
 from ssvs_pymc.common.messages import listed
 from ssvs_pymc.fit import Fit
-from ssvs_pymc.in_pymc.steps import RegressionBlock
+from ssvs_pymc.in_pymc.steps.regression import RegressionBlock
 from ssvs_pymc.likelihoods import likelihood_named
 from ssvs_pymc.nuts import sample_nuts
 from ssvs_pymc.plots import plot_prior

@@ -57,23 +57,25 @@ class _Balance:
 
     def __init__(self, posterior: GaussianPosterior) -> None:
         self.posterior, self.reduction = posterior, posterior.reduction
-        self.data, self.response = self.reduction.data, self.reduction.response
+        self.predictors, self.response = self.reduction.predictors, self.reduction.response
         if isinstance(posterior, NormalPosterior):
-            self.data = posterior.working
-            self.response = posterior.response[: len(self.data)]
-        norms = column_norms(self.data)
+            self.predictors = posterior.working
+            self.response = posterior.response[: len(self.predictors)]
+        norms = column_norms(self.predictors)
         self.norms = np.where(norms > 0, norms, 1.0)
 
     def _unit_columns(self, gamma: Bools) -> Floats:
         columns = gamma[self.reduction.term_of_column]
-        return self.data[:, columns] / self.norms[columns]
+        return self.predictors[:, columns] / self.norms[columns]
 
     def nearest(self, given: Bools) -> Ints:
         """The free terms: those of the model, then by correlation with its residuals."""
         basis = linalg.orth(self._unit_columns(given), NEGLIGIBLE)
         residual = self.response - basis @ (self.response @ basis)
         score = np.where(given, np.inf, 0.0)
-        np.maximum.at(score, self.reduction.term_of_column, abs(residual @ self.data) / self.norms)
+        np.maximum.at(
+            score, self.reduction.term_of_column, abs(residual @ self.predictors) / self.norms
+        )
         order = np.argsort(-score, kind="stable")
         return order[self.posterior.space.free[order]]
 

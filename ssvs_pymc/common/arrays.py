@@ -1,4 +1,4 @@
-"""Names for the array types that the package passes around."""
+"""The array types that the package passes around, and ways to cut and join them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,10 +12,14 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 type Draws = dict[str, Any]  # arrays by name, or sparse matrices with one row a draw
 
+CACHE_CELLS = 2**17  # temporaries of this size stay in cache
+BLOCK_CELLS = 2**19  # and of this size, are worth a matrix product
+
 
 def spans(length: int, step: int) -> list[slice]:
+    """Cuts a range into blocks. There is always one, so that results can be joined."""
     step = max(step, 1)
-    return [slice(start, start + step) for start in range(0, length, step)]
+    return [slice(start, min(start + step, length)) for start in range(0, max(length, 1), step)]
 
 
 def from_slots(members: NDArray, values: NDArray, width: int) -> csr_array:

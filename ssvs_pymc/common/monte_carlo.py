@@ -1,7 +1,7 @@
 """Monte Carlo error, effective sample size and R-hat, for thousands of series at once.
 
-These are the split-chain estimators for a mean (Vehtari et al. 2021). ArviZ loops over series and
-takes seconds at p = 1,000; here the autocorrelations come from batch means, in one array pass.
+These are the split-chain estimators for a mean (Vehtari et al. 2021), with the autocorrelations of
+batch means, in one array pass. An ESS or R-hat that a user is shown comes from `mixing` instead.
 Every function takes draws of shape (chain, draw, ...).
 """
 
@@ -63,3 +63,27 @@ def r_hat(draws: NDArray) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = (length - 1) / length + between / within
     return np.where(np.ptp(halves, axis=(0, 1)) > 0, np.sqrt(ratio), 1.0)
+
+
+def mixing(draws: NDArray) -> dict[str, Floats]:
+    """ArviZ's `ess` of the mean and split `r_hat`, of (chain, draw, series) draws.
+
+    A constant series has NaN and 1.
+    """
+    from arviz_stats.base import array_stats  # takes a second, which sampling need not pay
+
+    ranges = np.ptp(draws, axis=(0, 1))
+    found = {"ess": np.full(len(ranges), np.nan), "r_hat": np.where(ranges > 0, np.nan, 1.0)}
+    if ranges.any() and draws.shape[1] >= FEWEST_DRAWS:
+        # ArviZ takes a series in tiny units for a constant, and has no R-hat of one chain.
+        series = np.ascontiguousarray(
+            np.moveaxis(draws / np.where(ranges, ranges, 1), 2, 0)[ranges > 0]
+        )
+        with np.errstate(divide="ignore", invalid="ignore"):
+            found["ess"][ranges > 0] = array_stats.ess(series, method="mean")
+            found["r_hat"][ranges > 0] = (
+                array_stats.rhat(series, method="split")
+                if len(draws) > 1
+                else r_hat(draws)[ranges > 0]
+            )
+    return found

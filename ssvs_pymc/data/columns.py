@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ssvs_pymc.common.arrays import Floats, Ints, spans
+from ssvs_pymc.common.arrays import BLOCK_CELLS, Floats, Ints, spans
 from ssvs_pymc.common.limits import require_memory
 from ssvs_pymc.data.rows import Matrix, Unchanged, dense
 
-BLOCK_CELLS = 2**21
-
-type Columns = Any  # an array, or LazyColumns
+type Columns = Floats | LazyColumns
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +78,7 @@ class LazyColumns:
 
     @property
     def _spans(self) -> list[slice]:
-        return spans(self.X.shape[1], max(BLOCK_CELLS // len(self), 1))
+        return spans(self.X.shape[1], 4 * BLOCK_CELLS // len(self))
 
     @cached_property
     def squares(self) -> Floats:

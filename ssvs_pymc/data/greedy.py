@@ -1,7 +1,7 @@
 """A first, rough fit of wide data, where least squares on every column is no fit at all."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,9 +28,11 @@ def _close_pairs(data: Columns, norms: Floats) -> tuple[Ints, Ints, Floats]:
     Where all pairs are too many, only columns that stand near each other are compared.
     """
     rows, width = data.shape
-    found = [(np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64), np.zeros(0))]
+    found: list[tuple[Any, ...]] = [
+        (np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64), np.zeros(0))
+    ]
     step = int(np.clip(PAIRING_WORK / (rows * width), 32, 4096))
-    for span in spans(width * (rows * width <= PAIRING_CELLS), step):
+    for span in spans(width, step) if rows * width <= PAIRING_CELLS else ():
         unit = (data[:, span] / norms[span]).astype(np.float32)
         for part in spans(unit.shape[1], 256):
             products = unit[:, part].T @ unit

@@ -81,7 +81,7 @@ class Reduction:
     spare_columns : those that the other `always` columns determine. Their coefficients are 0.
     first_column : (term + 1,) where each term starts in `columns`.
     never : (term,) terms that have nothing to add to the intercept and the `always` terms.
-    data, response : a few rows with the same cross-products as all the residualised rows.
+    predictors, response : a few rows with the same cross-products as all the residualised rows.
     df : the number of rows less the number of flat coefficients.
     """
 
@@ -106,7 +106,7 @@ class Reduction:
             raise ValueError("There is nothing to select: every term is constant or in always.")
         self.first_column: Ints = np.concatenate([[0], np.cumsum(terms.widths * selectable)])
         self.term_of_column: Ints = terms.term_of_column[self.columns]
-        self.data: Columns = rest.take(self.columns, axis=1)
+        self.predictors: Columns = rest.take(self.columns, axis=1)
         self.response: Floats = rest[:, -1].copy()
         if self.has_sigma:  # without one, equal counts or equal rates are data like any other
             self._require_noise(always)
@@ -128,7 +128,7 @@ class Reduction:
 
     def _check_units(self) -> None:
         with np.errstate(over="ignore"):
-            lengths = np.append(column_norms(self.data), np.linalg.norm(self.response))
+            lengths = np.append(column_norms(self.predictors), np.linalg.norm(self.response))
         lengths[lengths == 0] = 1.0
         if (extreme := ~((lengths > 1 / WIDEST_UNITS) & (lengths < WIDEST_UNITS))).any():
             names = np.append(
@@ -164,7 +164,7 @@ class Reduction:
     @cached_property
     def norms(self) -> Floats:
         """The columns' lengths; 1 for one that vanishes, within a term that does not."""
-        norms = column_norms(self.data)
+        norms = column_norms(self.predictors)
         return np.where(norms > 0, norms, 1.0)
 
     @cached_property
@@ -180,7 +180,7 @@ class Reduction:
 
     @property
     def is_lazy(self) -> bool:
-        return isinstance(self.data, LazyColumns)
+        return isinstance(self.predictors, LazyColumns)
 
     @property
     def is_wide(self) -> bool:
@@ -189,7 +189,7 @@ class Reduction:
 
     @cached_property
     def least_squares(self) -> LeastSquares:
-        return self.recoded_least_squares(lambda data: data)
+        return self.recoded_least_squares(np.asarray)
 
     @cached_property
     def overlapping(self) -> Bools:
@@ -198,9 +198,9 @@ class Reduction:
             return np.ones(len(self.columns), dtype=bool)
         return self.least_squares.overlapping
 
-    def recoded_least_squares(self, recode: Callable[[Floats], Floats]) -> LeastSquares:
+    def recoded_least_squares(self, recode: Callable[[Columns], Floats]) -> LeastSquares:
         """The fit on linear combinations of the columns."""
-        return LeastSquares.of(recode(self.data), self.response, self.df)
+        return LeastSquares.of(recode(self.predictors), self.response, self.df)
 
     @cached_property
     def noise_sd(self) -> float:
@@ -210,14 +210,14 @@ class Reduction:
 
     @cached_property
     def _greedy(self) -> Greedy:
-        return forward_selection(self.data, self.norms, self.response, self.df)
+        return forward_selection(self.predictors, self.norms, self.response, self.df)
 
     @cached_property
     def rough_fit(self) -> tuple[Floats, Floats]:
         """(column,) coefficients and their |t|. In wide data, those of a greedy model."""
         own: Any = self._greedy.columns if self.is_wide else slice(None)
         fit = (
-            LeastSquares.of(self.data[:, own], self.response, self.df)
+            LeastSquares.of(self.predictors[:, own], self.response, self.df)
             if self.is_wide
             else self.least_squares
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +10,7 @@ from scipy import sparse
 from ssvs_pymc.common.arrays import Bools, Floats
 from ssvs_pymc.common.messages import located
 
-type Matrix = Any  # (row, column): a float64 or float32 array, or a scipy.sparse.csc_array
-
-BLOCK_CELLS = 2**17  # temporaries of this size stay in cache
+type Matrix = Floats | sparse.csc_array  # (row, column); it may be of single precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +47,7 @@ class Rows:
 
 
 def dense(block: Matrix) -> Floats:
-    return np.asarray(block.toarray() if sparse.issparse(block) else block, dtype=np.float64)
+    return np.asarray(block if isinstance(block, np.ndarray) else block.toarray(), dtype=np.float64)
 
 
 class Unchanged:
@@ -62,7 +59,7 @@ class Unchanged:
 
     def _sample(self) -> Floats:
         X = self._X
-        if sparse.issparse(X):
+        if not isinstance(X, np.ndarray):
             return X.data[:: X.nnz // 4096 + 1]
         return X[:: len(X) // 3 + 1, :: X.shape[1] // 2048 + 1]
 

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ssvs_pymc.common.arrays import Floats
+from ssvs_pymc.common.arrays import BLOCK_CELLS, Floats, spans
 from ssvs_pymc.common.limits import is_huge
 from ssvs_pymc.common.workers import blas_threads, threads
 from ssvs_pymc.data.columns import Columns, LazyColumns, without
-from ssvs_pymc.data.rows import Rows, Unchanged
+from ssvs_pymc.data.rows import Rows, Unchanged, dense
 from ssvs_pymc.data.triangle import triangle_of
 
-BLOCK_CELLS = 2**19
 SPARSE_SHARE = 0.08  # of cells that are stored, above which dense blocks multiply sooner
 MERGED_AT_ONCE = 16
 _SHIFT_ROWS = 32
@@ -43,8 +42,7 @@ def _response(rows: Rows, part: slice) -> Floats:
 
 
 def _block(rows: Rows, part: slice) -> Floats:
-    X = rows.X[part]
-    return np.column_stack([X.toarray() if sparse.issparse(X) else X, _response(rows, part)])
+    return np.column_stack([dense(rows.X[part]), _response(rows, part)])
 
 
 def _uncompressed(rows: Rows) -> Scatter:
@@ -73,14 +71,13 @@ def scatter(rows: Rows) -> Scatter:
         return _uncompressed(rows)
 
     cells = width
-    if sparse.issparse(rows.X):
+    if not isinstance(rows.X, np.ndarray):
         rows = replace(rows, X=rows.X.tocsr())
-        cells = rows.X.nnz // count + 2 if _is_thin(rows) else width
+        cells = rows.X.size // count + 2 if _is_thin(rows) else width
     # A block must have work enough to outweigh factoring its Gram matrix.
     step = max(BLOCK_CELLS // cells, 4 * width**2 // cells)
-    parts = [slice(start, start + step) for start in range(0, count, step)]
     with threads(blas_threads()) as pool:
-        return merged(pool.map(partial(block_scatter, rows), parts))
+        return merged(pool.map(partial(block_scatter, rows), spans(count, step)))
 
 
 def block_scatter(rows: Rows, part: slice = slice(None)) -> Scatter:
@@ -133,7 +130,7 @@ def _centred(block: Any, shift: Floats, count: int, log_weights: float) -> Scatt
 
 
 def _is_thin(rows: Rows) -> bool:
-    return sparse.issparse(rows.X) and rows.X.nnz < SPARSE_SHARE * np.prod(rows.X.shape)
+    return sparse.issparse(rows.X) and rows.X.size < SPARSE_SHARE * np.prod(rows.X.shape)
 
 
 def _shift(rows: Rows, part: slice) -> Floats:
@@ -146,7 +143,7 @@ def _shift(rows: Rows, part: slice) -> Floats:
 
 def _dense_shifted(rows: Rows, part: slice, shift: Floats) -> Floats:
     X = rows.X[part]
-    X = X.toarray() if sparse.issparse(X) else X
+    X = X if isinstance(X, np.ndarray) else X.toarray()
     block = np.empty((len(X), X.shape[1] + 2), order="F" if X.strides[0] < X.strides[1] else "C")
     np.subtract(X, shift[:-1], out=block[:, 1:-1])
     block[:, 0], block[:, -1] = 1.0, _response(rows, part) - shift[-1]

@@ -74,6 +74,10 @@ class Terms:
     def named(self, gamma: Bools) -> tuple[str, ...]:
         return tuple(self.names[term] for term in np.flatnonzero(gamma))
 
+    @cached_property
+    def columns_by_term(self) -> list[Ints]:
+        return np.split(np.argsort(self.term_of_column, kind="stable"), np.cumsum(self.widths)[:-1])
+
     def columns_of(self, term: int) -> Ints:
         return np.flatnonzero(self.term_of_column == term)
 

@@ -6,11 +6,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from ssvs_pymc.common.arrays import Bools, Floats
+from ssvs_pymc.common.arrays import BLOCK_CELLS, Bools, Floats, spans
 
 WEAK = 1e-5  # an eigenvalue of the unit columns' Gram matrix that has lost 5 digits to squaring
 _FEW_CELLS = 2**14
-_PRODUCT_CELLS = 2**20
 
 
 def triangle_of(matrix: Any) -> Floats:
@@ -46,9 +45,8 @@ def _careful_root(matrix: Any, gram: Floats, lengths: Floats) -> Floats:
     weak = int((values < WEAK).sum())
     directions = axes / lengths[:, None]
     across, within = np.zeros((len(gram), weak)), np.zeros((weak, weak))
-    step = _PRODUCT_CELLS // max(weak, 1)
-    for start in range(0, matrix.shape[0], step):
-        part = matrix[start : start + step]
+    for rows in spans(matrix.shape[0], 2 * BLOCK_CELLS // max(weak, 1)):
+        part = matrix[rows]
         cancelled = part @ directions[:, :weak]
         across += part.T @ cancelled
         within += cancelled.T @ cancelled

@@ -38,14 +38,14 @@ class Design:
 
     Attributes
     ----------
-    data : the fitted rows or, if they were never in memory together, only their scatter.
+    fitted : the rows or, if they were never in memory together, only their scatter.
     terms : named as the user wrote them, without backticks.
     constant : (term,) the terms whose columns are constant, which no model should hold. A term
         that adds nothing to its ancestors is one of them, with one column of zeros.
     formula : None for arrays.
     """
 
-    data: Rows | Scatter = field(repr=False)
+    fitted: Rows | Scatter = field(repr=False)
     terms: Terms
     constant: Bools
     formula: str | None
@@ -53,8 +53,8 @@ class Design:
     encoder: FormulaEncoder | MatrixEncoder = field(repr=False)
 
     def __post_init__(self) -> None:
-        if isinstance(self.data, Rows):
-            vars(self)["_unchanged"] = Unchanged(self.data.X)
+        if isinstance(self.fitted, Rows):
+            vars(self)["_unchanged"] = Unchanged(self.fitted.X)
 
     @property
     def likelihood(self) -> Likelihood:
@@ -62,30 +62,30 @@ class Design:
 
     @property
     def has_rows(self) -> bool:
-        return isinstance(self.data, Rows)
+        return isinstance(self.fitted, Rows)
 
     @property
     def rows(self) -> Rows:
         """The fitted rows, for whatever can't do without them."""
-        if not isinstance(self.data, Rows):
+        if not isinstance(self.fitted, Rows):
             raise ValueError(NEEDS_ROWS)
         vars(self)["_unchanged"].check()
-        return self.data
+        return self.fitted
 
     @property
     def y(self) -> Floats | None:
         """The fitted response, if the rows are at hand."""
-        return self.data.y if isinstance(self.data, Rows) else None
+        return self.fitted.y if isinstance(self.fitted, Rows) else None
 
     @property
     def count(self) -> int:
         """The number of fitted rows."""
-        return len(self.data.index) if isinstance(self.data, Rows) else self.data.count
+        return len(self.fitted.index) if isinstance(self.fitted, Rows) else self.fitted.count
 
     @property
     def frequencies(self) -> Floats | None:
         """How many observations each row stands for, if the weights are such counts."""
-        weights = self.data.weights if isinstance(self.data, Rows) else None
+        weights = self.fitted.weights if isinstance(self.fitted, Rows) else None
         return self.likelihood.frequencies(weights)
 
     @property
@@ -96,7 +96,7 @@ class Design:
 
     @cached_property
     def scatter(self) -> Scatter:
-        return scatter(self.data) if isinstance(self.data, Rows) else self.data
+        return scatter(self.fitted) if isinstance(self.fitted, Rows) else self.fitted
 
     @property
     def response(self) -> str:
@@ -120,18 +120,9 @@ class Design:
     ) -> Rows:
         """Encode new rows as the fitted ones were. No row is ever dropped.
 
-        Parameters
-        ----------
-        new : data frame, array, or one row as a Series, dict or 1-D array
-            Named columns may come in any order, and among others.
-        response : bool
-            Whether to read the response too, from `new` or `y`.
-        y : array, optional
-            The response's column, before any transform in the formula.
-        weighting : {"required", "optional", "ignored"}
-            What becomes of a weighted fit's weights. Its other companions are required.
-        **given
-            As in `Reading`; by default the columns that the fit used.
+        With `response` it is read too: from `new`, or from `y`, which is its column before any
+        transform. `given` is as in `Reading`; by default, the columns that the fit used.
+        `weighting` says what becomes of a weighted fit's weights.
         """
         outcome = self.outcome.without_weights() if weighting == "ignored" else self.outcome
         rows = self.encoder.encode(new, outcome, given, y, response or y is not None)
@@ -194,9 +185,10 @@ def _screened(
     constant = np.bincount(terms.term_of_column[~flat], minlength=len(terms)) == 0
     if constant.any():
         nested = any(terms.parents[term] for term in np.flatnonzero(constant))
+        also = ", or fixed by lower-order terms" if nested else ""
         warn(
-            f"Left out of every model for being constant in these rows"
-            f"{', or fixed by lower-order terms' * nested}: {listed(terms.named(constant))}.",
+            f"Left out of every model for being constant in these rows{also}: "
+            f"{listed(terms.named(constant))}.",
             DataWarning,
         )
     _warn_of_copies(copies, terms)

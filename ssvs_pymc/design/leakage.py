@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import gammaln
 
-from ssvs_pymc.common.arrays import Bools, Floats, Ints, spans
-from ssvs_pymc.data.rows import BLOCK_CELLS, Matrix, dense
+from ssvs_pymc.common.arrays import CACHE_CELLS, Bools, Floats, Ints, spans
+from ssvs_pymc.data.rows import Matrix, dense
 
 _UNEXPLAINED = 1e-4  # 1 - r^2 under which a correlation counts as perfect
 _LOG_CHANCE = np.log(1e-6)  # that any column of noise would look so
@@ -19,7 +19,7 @@ def giveaways(X: Matrix, y: Floats, frequencies: Floats | None = None) -> dict[i
     for size in _SAMPLES:
         rows = np.union1d(np.arange(0, n, max(n // size, 1)), extremes)
         rows = rows[np.argsort(y[rows], kind="stable")]
-        parts = spans(len(suspects), 16 * BLOCK_CELLS // len(rows))
+        parts = spans(len(suspects), 16 * CACHE_CELLS // len(rows))
         counts = np.ones(len(rows)) if frequencies is None else frequencies[rows]
         suspicious = [_suspicious(_cells(X, rows, suspects[p]), y[rows], counts) for p in parts]
         suspects = suspects[np.concatenate(suspicious)]

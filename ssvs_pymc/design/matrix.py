@@ -12,7 +12,7 @@ from ssvs_pymc.common.messages import counted, unknown_name
 from ssvs_pymc.data.rows import Matrix, Rows
 from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.data.values import absent, holds_labels
-from ssvs_pymc.design.aliasing import independent, warn_of_dropped
+from ssvs_pymc.design.aliasing import unaliased, warn_of_dropped
 from ssvs_pymc.design.gaps import Gaps
 from ssvs_pymc.design.outcome import Outcome, Reading
 from ssvs_pymc.design.table import (
@@ -196,17 +196,10 @@ def without_aliased(X: Matrix, terms: Terms) -> tuple[Terms, list[int] | None]:
     """The terms less their aliased columns, and the columns kept if any were dropped."""
     if len(terms) == len(terms.columns):
         return terms, None
-    keep = np.ones(len(terms.columns), dtype=bool)
-    dropped = {}
-    by_term = np.split(np.argsort(terms.term_of_column, kind="stable"), np.cumsum(terms.widths))
-    for term in np.flatnonzero(terms.widths > 1):
-        own = by_term[term]
-        keep[own] = independent(X, own[:0], own)
-        if not keep[own].any():
-            keep[own[0]] = True  # a constant term keeps one column
-        elif not keep[own].all():
-            dropped[terms.names[term]] = [terms.columns[column] for column in own[~keep[own]]]
-    warn_of_dropped(dropped)
+    keep = unaliased(X, terms, np.flatnonzero(terms.widths > 1).tolist())
+    warn_of_dropped(terms, ~keep)
+    for own in terms.columns_by_term:
+        keep[own[0]] |= not keep[own].any()  # a constant term keeps one column
     if keep.all():
         return terms, None
     kept = np.flatnonzero(keep).tolist()

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from ssvs_pymc.common.arrays import Bools, Floats, Ints, spans
-from ssvs_pymc.data.rows import BLOCK_CELLS, Matrix
+from ssvs_pymc.common.arrays import CACHE_CELLS, Bools, Floats, Ints, spans
+from ssvs_pymc.data.rows import Matrix
 
 _PROJECTIONS = 4
 _SAME = {"float64": 1e-8, "float32": 1e-6}  # copies differ by less than this share of their spread
@@ -49,17 +49,17 @@ def _sketch(X: Matrix, columns: Ints) -> tuple[Floats, Floats, Floats]:
     rng = np.random.default_rng(0)
     origin = X[0, columns].astype(np.float64)
     projections, squares = np.zeros((_PROJECTIONS, len(columns))), np.zeros(len(columns))
-    height = min(len(X), max(BLOCK_CELLS // len(columns), 2048 if X.strides[0] <= 8 else 16))
+    height = min(len(X), max(CACHE_CELLS // len(columns), 2048 if X.strides[0] <= 8 else 16))
     for rows in spans(len(X), height):
         directions = rng.random((_PROJECTIONS, len(X[rows]))) - 0.5
-        for part in spans(len(columns), BLOCK_CELLS // height):
+        for part in spans(len(columns), CACHE_CELLS // height):
             block = X[rows, part if len(columns) == X.shape[1] else columns[part]] - origin[part]
             projections[:, part] += directions @ block
             squares[part] += np.einsum("ij,ij->j", block, block)
     return projections, squares, origin
 
 
-def _sparse_sketch(X: Matrix) -> tuple[Floats, Floats, Floats]:
+def _sparse_sketch(X: sparse.csc_array) -> tuple[Floats, Floats, Floats]:
     rows, width = X.shape
     directions = np.random.default_rng(0).random((_PROJECTIONS, rows)) - 0.5
     origin = X[:1].toarray()[0].astype(np.float64)

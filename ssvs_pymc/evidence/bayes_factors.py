@@ -13,8 +13,8 @@ from ssvs_pymc.evidence.comparison import FAMILY_WORK, WANTED_ERROR, Evidences
 from ssvs_pymc.evidence.estimate import Estimate
 from ssvs_pymc.evidence.families import Has
 from ssvs_pymc.evidence.members import Members
-from ssvs_pymc.evidence.model_sets import listing_length
 from ssvs_pymc.evidence.sums import CellSampler
+from ssvs_pymc.priors.model_sets import listing_length
 from ssvs_pymc.samplers.costs import ENUMERATION_GAIN, SECOND
 
 USUAL_WORK = 0.3 * SECOND

@@ -15,9 +15,9 @@ from scipy.special import expit, log_expit, logsumexp
 from ssvs_pymc.common import monte_carlo
 from ssvs_pymc.common.arrays import Bools
 from ssvs_pymc.evidence.estimate import Estimate, log_sum
-from ssvs_pymc.evidence.model_sets import ModelDraws
 from ssvs_pymc.evidence.proposal import Proposal
 from ssvs_pymc.evidence.target import Target
+from ssvs_pymc.priors.model_sets import ModelDraws
 
 ITERATIONS = 30
 FEWEST_VISITS = 100  # below this a family's share of the draws says too little about its error

@@ -16,7 +16,6 @@ from ssvs_pymc.evidence.bridge import Bridge
 from ssvs_pymc.evidence.cells import Cell
 from ssvs_pymc.evidence.estimate import Estimate, log_sum_of
 from ssvs_pymc.evidence.members import Members, find_members
-from ssvs_pymc.evidence.model_sets import ModelDraws, Models
 from ssvs_pymc.evidence.source import Enumeration, EvidenceSource
 from ssvs_pymc.evidence.sums import (
     ALWAYS_LISTED,
@@ -30,6 +29,7 @@ from ssvs_pymc.evidence.sums import (
     walked_sum,
 )
 from ssvs_pymc.evidence.target import Target
+from ssvs_pymc.priors.model_sets import ModelDraws, Models
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.samplers import costs
 from ssvs_pymc.samplers.costs import SECOND

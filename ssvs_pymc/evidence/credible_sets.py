@@ -51,7 +51,9 @@ class Correlations:
             seen = np.isin(np.arange(len(terms)), models.draws.models.rows.indices)
             seen |= models.pip > (LEAST_PIP if reduction.is_lazy else -1)
             widths = np.diff(reduction.first_column) * seen
-            return cls(reduction.data[:, seen[reduction.term_of_column]], np.r_[0, widths.cumsum()])
+            return cls(
+                reduction.predictors[:, seen[reduction.term_of_column]], np.r_[0, widths.cumsum()]
+            )
         if X is None:
             raise ValueError(
                 "Credible sets need the correlations of the predictors, which this fit does not "

@@ -70,9 +70,8 @@ class Size(Family):
         )
 
     def __repr__(self) -> str:
-        limits = [f"at_least={self.at_least}"] * bool(self.at_least)
-        limits += [f"at_most={self.at_most}"] * (self.at_most is not None)
-        return f"size({', '.join(limits)})"
+        limits = {"at_least": self.at_least or None, "at_most": self.at_most}
+        return f"size({', '.join(f'{k}={v}' for k, v in limits.items() if v is not None)})"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from ssvs_pymc.common import monte_carlo
 from ssvs_pymc.common.arrays import Floats, Ints
 from ssvs_pymc.evidence.model_posterior import ModelPosterior
-from ssvs_pymc.evidence.model_sets import batches
+from ssvs_pymc.priors.model_sets import batches
 
 DEFAULT_TERMS = 30
 MOST_TERMS = 100

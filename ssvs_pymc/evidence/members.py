@@ -12,8 +12,8 @@ import numpy as np
 from ssvs_pymc.common.arrays import Bools
 from ssvs_pymc.evidence.cells import Cell, Opaque, cut
 from ssvs_pymc.evidence.families import Family, Function
-from ssvs_pymc.evidence.model_sets import Models, every_model, listing_length
 from ssvs_pymc.evidence.target import Target
+from ssvs_pymc.priors.model_sets import Models, every_model, listing_length
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.samplers.costs import SECOND
 

@@ -15,8 +15,8 @@ from ssvs_pymc.common.checks import whole_number
 from ssvs_pymc.evidence.bayes_factors import InclusionOdds, OddsTable
 from ssvs_pymc.evidence.comparison import Evidences, share_of
 from ssvs_pymc.evidence.estimate import Estimate
-from ssvs_pymc.evidence.model_sets import ModelDraws, Models, batches
 from ssvs_pymc.evidence.source import Enumeration, EvidenceSource
+from ssvs_pymc.priors.model_sets import ModelDraws, Models, batches
 from ssvs_pymc.priors.space import ModelSpace
 
 
@@ -28,8 +28,7 @@ class ModelPosterior:
     space : the model prior.
     gamma : (chain, draw, term) draws of 0 and 1, or the same in sparse form.
     source : gives evidences and further draws. Without it, all results come from visits.
-    inclusion : (chain, draw, term) conditional inclusion probabilities, if the sampler has them.
-    estimates : in place of those, each term's inclusion probability and its error.
+    estimates : each term's inclusion probability and its error, where the visits can be bettered.
     exact : the result of an enumeration; `gamma` then holds independent draws.
     seed : makes the further sampling reproducible.
     effort : how many times the usual number of moves went into each draw.
@@ -41,14 +40,12 @@ class ModelPosterior:
         gamma: NDArray | ModelDraws,
         *,
         source: EvidenceSource | None = None,
-        inclusion: NDArray | None = None,
         estimates: tuple[Floats, Floats] | None = None,
         exact: Enumeration | None = None,
         seed: Any = None,
         effort: float = 1.0,
     ) -> None:
-        self.space = space
-        self._gamma, self._source, self._inclusion, self.exact = gamma, source, inclusion, exact
+        self.space, self.exact, self._gamma, self._source = space, exact, gamma, source
         self._estimates, self._effort = estimates, effort
         self._seed = int(np.random.default_rng(seed).integers(2**63))
 
@@ -76,8 +73,6 @@ class ModelPosterior:
             pip = self.exact.pip
         elif self._estimates is not None:
             pip = self._estimates[0]
-        elif self._inclusion is not None:
-            pip = self._inclusion.mean(axis=(0, 1), dtype=np.float64)
         else:
             pip = self._visit_share
         return np.where(self.space.free, pip.clip(0, 1), self.space.forced_in)
@@ -93,13 +88,8 @@ class ModelPosterior:
         errors = np.zeros(len(self.pip))
         if self.exact is not None:
             return errors
-        if self._inclusion is not None or self._estimates is not None:
-            count = self.draws.index.size
-            if self._estimates is not None:
-                errors = self._estimates[1]
-            elif self._inclusion is not None:
-                for terms in batches(len(errors), max(count, 2048)):
-                    errors[terms] = monte_carlo.mcse(self._inclusion[..., terms])
+        if self._estimates is not None:
+            errors, count = self._estimates[1], self.draws.index.size
             # A term that hardly moved may yet have a rare stand-in that the chains have not met.
             floor = np.maximum(self.pip, 1e-300) / (count * self._effort)
             floor[(np.minimum(self._visit_share, 1 - self._visit_share) * count) >= 10] = 0
@@ -152,13 +142,7 @@ class ModelPosterior:
         return Models.joined([bridge.draws.models, missed]), values, errors
 
     def top_models(self, count: int = 10) -> pd.DataFrame:
-        """The most probable of the visited models.
-
-        Returns
-        -------
-        DataFrame with `terms`; `probability` and its `mcse`; `frequency`, the share of the draws;
-        `log_evidence`; and `renormalized`, the probability if the visited models were all.
-        """
+        """See `Fit.top_models`."""
         count, draws = whole_number("count", count), self.draws
         if self._source is None:
             best = np.argsort(-draws.frequency, kind="stable")[:count]
@@ -219,12 +203,7 @@ class ModelPosterior:
         return self._bayes_factors(self._odds.quick)
 
     def inclusion_bayes_factors(self, terms: str | Iterable[str] | None = None) -> pd.DataFrame:
-        """Log inclusion Bayes factors with their errors, however large they are.
-
-        Returns
-        -------
-        DataFrame by term with `prior` and `pip`, `log_bf`, its `mcse`, and `kind` as for families.
-        """
+        """See `Fit.inclusion_bayes_factors`."""
         if terms is None:
             return self._bayes_factors(self._odds.whole)
         names = [terms] if isinstance(terms, str) else terms

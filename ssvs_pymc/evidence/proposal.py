@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from ssvs_pymc.common.arrays import Bools, Floats, Ints
-from ssvs_pymc.evidence.model_sets import Models
+from ssvs_pymc.priors.model_sets import Models
 from ssvs_pymc.priors.space import ModelSpace
 
 MOST_LINKED = 64

@@ -32,9 +32,6 @@ def size_table(models: ModelPosterior) -> pd.DataFrame:
     space = models.space
     prior = space.size_distribution
     posterior, errors = np.zeros((2, len(prior)))
-    allowed = space.log_size > -np.inf
-    fewest = space.size(space.forced_in)
-    allowed[:fewest] = allowed[fewest + space.free.sum() + 1 :] = False
     if models.exact is not None:
         posterior[: len(models.exact.sizes)] = models.exact.sizes[: len(prior)]
     else:
@@ -44,4 +41,4 @@ def size_table(models: ModelPosterior) -> pd.DataFrame:
             errors[size] = monte_carlo.mcse(sizes == size)
         errors = np.hypot(errors, 1 / sizes.size)  # one more draw could move any of them
     table = pd.DataFrame({"prior": prior, "posterior": posterior, "mcse": errors})
-    return table.rename_axis("size")[allowed]
+    return table.rename_axis("size").iloc[space.sizes]

@@ -10,9 +10,9 @@ from ssvs_pymc.common.arrays import Bools, Ints
 from ssvs_pymc.evidence.bridge import Bridge
 from ssvs_pymc.evidence.cells import Cell
 from ssvs_pymc.evidence.estimate import Estimate, log_sum_of
-from ssvs_pymc.evidence.model_sets import ModelDraws, Models, every_model, listing_length
 from ssvs_pymc.evidence.source import EvidenceSource
 from ssvs_pymc.evidence.target import Target
+from ssvs_pymc.priors.model_sets import ModelDraws, Models, every_model, listing_length
 from ssvs_pymc.samplers import costs
 from ssvs_pymc.samplers.costs import SECOND
 

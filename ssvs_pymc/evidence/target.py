@@ -7,8 +7,8 @@ import numpy as np
 from ssvs_pymc.common.arrays import Bools, Floats
 from ssvs_pymc.evidence.estimate import Estimate, log_sum
 from ssvs_pymc.evidence.families import Family
-from ssvs_pymc.evidence.model_sets import Models
 from ssvs_pymc.evidence.source import EvidenceSource
+from ssvs_pymc.priors.model_sets import Models
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.samplers import costs
 

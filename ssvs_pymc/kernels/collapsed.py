@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from ssvs_pymc.common.arrays import Floats, Ints
 from ssvs_pymc.kernels.jit import entry, inlined, inner
-from ssvs_pymc.kernels.jump import Walk, add_inclusion, enlist, jump
+from ssvs_pymc.kernels.jump import Search, add_inclusion, enlist, jump
 from ssvs_pymc.kernels.linear import copy, set_to_rows
 from ssvs_pymc.kernels.noise import Conditions, Noise, slice_update, weigh_sizes
 from ssvs_pymc.kernels.odds import Slab, set_scale, shrunken, size_cost
-from ssvs_pymc.kernels.selection import Rules, Selection, adopt, log_prior_weight
+from ssvs_pymc.kernels.selection import adopt, log_prior_weight
 from ssvs_pymc.kernels.tableau import (
     Tableau,
     draw_coefficients,
@@ -119,12 +119,8 @@ def _restate(t: Tableau, slab: Slab, noise: Noise, c: Continuous, rng: np.random
 
 @entry
 def run_collapsed(
-    t: Tableau,
-    slab: Slab,
+    search: Search,
     noise: Noise,
-    rules: Rules,
-    s: Selection,
-    walk: Walk,
     c: Continuous,
     moving: bool,
     cycles: int,
@@ -132,6 +128,7 @@ def run_collapsed(
     rng: np.random.Generator,
 ) -> None:
     """Fill `trace`, with `cycles` cycles a draw. Unless `moving`, gamma is read from it."""
+    t, slab, rules, s, _ = search
     for draw in range(len(trace.gamma)):
         if not moving:
             adopt(rules, s, trace.gamma[draw])
@@ -142,12 +139,10 @@ def run_collapsed(
             _restate(t, slab, noise, c, rng)
             if moving:
                 weigh_sizes(s.size_weight, noise, c.now.log_variance)
-                jump(t, slab, rules, s, walk, rng)
+                jump(search, rng)
                 if t.now.overflowed:
                     return
-                add_inclusion(
-                    trace.inclusion[draw], trace.controls[draw], 1 / cycles, t, slab, rules, s, walk
-                )
+                add_inclusion(trace.inclusion[draw], trace.controls[draw], 1 / cycles, search)
             if slab.now.zellner:
                 _draw_zellner(t, slab, noise, c, rng)
             else:

@@ -110,20 +110,20 @@ def _shape_terms(own: KernelRows, shape: float) -> float:
 
 
 @inner
-def _start(data: Observations, point: Floats, gradient: Floats) -> float:
+def _start(observed: Observations, point: Floats, gradient: Floats) -> float:
     """The terms that do not depend on the linear predictor."""
     for coordinate in range(len(gradient)):
         gradient[coordinate] = 0.0
-    own, first, value = data.rows, len(data.basis), 0.0
-    for which in range(len(data.priors)):
-        stretch, prior = math.exp(point[first + which] - own.tail_start), data.priors[which]
+    own, first, value = observed.rows, len(observed.basis), 0.0
+    for which in range(len(observed.priors)):
+        stretch, prior = math.exp(point[first + which] - own.tail_start), observed.priors[which]
         x = point[first + which] + stretch
         if not abs(x) < LARGEST_LOG:
             return -math.inf
         decay = prior[2] * math.exp(prior[3] * x)
         value += prior[0] + prior[1] * x - decay + math.log1p(stretch)
         slope = prior[1] - prior[3] * decay
-        if which == len(data.priors) - 1:
+        if which == len(observed.priors) - 1:
             shape = math.exp(x)
             value += _shape_terms(own, shape)
             # The gradient only guides proposals, so a difference will do.
@@ -138,11 +138,11 @@ def _start(data: Observations, point: Floats, gradient: Floats) -> float:
 
 @inlined
 def _add_densities(
-    data: Observations, point: Floats, gradient: Floats, rows: Floats, start: int, stop: int
+    observed: Observations, point: Floats, gradient: Floats, rows: Floats, start: int, stop: int
 ) -> float:
-    own, count, first = data.rows, rows.shape[1], len(data.basis)
-    last = first + len(data.priors) - 1
-    log_shape = point[last] if len(data.priors) else 0.0
+    own, count, first = observed.rows, rows.shape[1], len(observed.basis)
+    last = first + len(observed.priors) - 1
+    log_shape = point[last] if len(observed.priors) else 0.0
     stretch = math.exp(log_shape - own.tail_start)
     log_shape += stretch
     shape = math.exp(log_shape)
@@ -175,7 +175,7 @@ def _add_densities(
         store(rows, VALUE * count + at, value)
         store(rows, SLOPE * count + at, slope)
         sums += value
-    if len(data.priors):
+    if len(observed.priors):
         gradient[first] += total(by_scale)
         gradient[last] += total(by_shape) * (1 + stretch)
     return total(sums)
@@ -183,38 +183,41 @@ def _add_densities(
 
 @inner
 def _add_chunk(
-    data: Observations, point: Floats, gradient: Floats, rows: Floats, start: int, sloped: bool
+    observed: Observations, point: Floats, gradient: Floats, rows: Floats, start: int, sloped: bool
 ) -> float:
     count = rows.shape[1]
     stop = min(start + CHUNK, count)
     for at in range(start, stop, LANES):
-        store(rows, at, load(data.offset, at))
-    for coordinate in range(len(data.basis)):
+        store(rows, at, load(observed.offset, at))
+    for coordinate in range(len(observed.basis)):
         factor, line = point[coordinate], coordinate * count
         for at in range(start, stop, LANES):
-            store(rows, at, load(rows, at) + factor * load(data.basis, line + at))
-    value = _add_densities(data, point, gradient, rows, start, stop)
-    for coordinate in range(len(data.basis) if sloped else 0):
+            store(rows, at, load(rows, at) + factor * load(observed.basis, line + at))
+    value = _add_densities(observed, point, gradient, rows, start, stop)
+    for coordinate in range(len(observed.basis) if sloped else 0):
         even, odd, line = splat(0.0), splat(0.0), coordinate * count
         for at in range(start, stop, 2 * LANES):
-            even += load(rows, SLOPE * count + at) * load(data.basis, line + at)
-            odd += load(rows, SLOPE * count + at + LANES) * load(data.basis, line + at + LANES)
+            even += load(rows, SLOPE * count + at) * load(observed.basis, line + at)
+            odd += load(rows, SLOPE * count + at + LANES) * load(observed.basis, line + at + LANES)
         gradient[coordinate] += total(even + odd)
     return value
 
 
 @inlined
-def log_likelihood(data: Observations, point: Floats, gradient: Floats, rows: Floats) -> float:
+def log_likelihood(observed: Observations, point: Floats, gradient: Floats, rows: Floats) -> float:
     """Also fills `gradient`, and the (3, row) `rows`."""
-    value, sloped = _start(data, point, gradient), len(gradient) > 0  # True would compile a copy
+    value, sloped = (
+        _start(observed, point, gradient),
+        len(gradient) > 0,
+    )  # True would compile a copy
     for start in range(0, rows.shape[1], CHUNK):
-        value += _add_chunk(data, point, gradient, rows, start, sloped)
+        value += _add_chunk(observed, point, gradient, rows, start, sloped)
     return value
 
 
 @entry
 def log_likelihoods(
-    data: Observations,
+    observed: Observations,
     points: Floats,
     values: Floats,
     gradients: Floats,
@@ -223,8 +226,10 @@ def log_likelihoods(
 ) -> None:
     """At many points, in one pass over the basis. Points take turns at the (any, 3, row) `rows`."""
     for which in range(len(points)):
-        values[which] = _start(data, points[which], gradients[which])
+        values[which] = _start(observed, points[which], gradients[which])
     for start in range(0, rows.shape[2], CHUNK):
         for which in range(len(points)):
             own = rows[which % len(rows)]
-            values[which] += _add_chunk(data, points[which], gradients[which], own, start, sloped)
+            values[which] += _add_chunk(
+                observed, points[which], gradients[which], own, start, sloped
+            )

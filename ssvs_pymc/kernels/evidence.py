@@ -22,18 +22,17 @@ def fit_models(
     variances: Floats,
     ridged: bool,
     work: Floats,
-    log_det: Floats,
-    rss: Floats,
-    rank: Floats,
+    out: Floats,
 ) -> None:
-    """For each model, the log determinant of y's covariance and the quadratic form in y.
+    """The (3, model) `out` gets the log determinant of y's covariance, `rss` and `rank`.
 
     Model i holds `members[bounds[i, 0]:bounds[i, 1]]`, rows of `columns`. With `ridged` the
-    covariance is diag(variances[i] + spike) + A_S A_S'. Without, `rss` is that of least squares,
-    and `rank` counts the members that the earlier ones do not determine.
+    covariance is diag(variances[i] + spike) + A_S A_S', and `rss` its quadratic form in y. Without,
+    that is of least squares. `rank` counts the members that the earlier ones do not determine.
     `work` has a row for each member and one for y, each long enough for a column and as many
     numbers again as there are members.
     """
+    log_det, rss, rank = out[0], out[1], out[2]
     height, stride = columns.shape[1], work.shape[1]
     for model in range(len(bounds)):
         first, count = bounds[model, 0], bounds[model, 1] - bounds[model, 0]

@@ -8,12 +8,8 @@ from numpy.typing import NDArray
 from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.kernels.densities import Observations, log_likelihood
 from ssvs_pymc.kernels.jit import entry
-from ssvs_pymc.kernels.jump import Walk
 from ssvs_pymc.kernels.linear import copy
-from ssvs_pymc.kernels.odds import Slab
-from ssvs_pymc.kernels.selection import Rules, Selection
-from ssvs_pymc.kernels.surrogate import Ladder, Quadratic, State, decide, propose
-from ssvs_pymc.kernels.tableau import Tableau
+from ssvs_pymc.kernels.surrogate import MoveState, decide, propose
 
 
 class Path(NamedTuple):
@@ -27,38 +23,34 @@ class Path(NamedTuple):
     inclusion: Floats
 
 
+class Truth(NamedTuple):
+    """What decides on a proposal."""
+
+    observations: Observations
+    rows: Floats  # (3, row) scratch
+    boost: Floats  # (term,) the log odds that proposals have beyond the prior's, to be undone
+
+
 @entry
 def run_glm(
-    o: Observations,
-    rows: Floats,
-    tilt: Floats,
-    cycles: int,
-    path: Path,
-    t: Tableau,
-    slab: Slab,
-    rules: Rules,
-    s: Selection,
-    walk: Walk,
-    q: Quadratic,
-    ladder: Ladder,
-    current: State,
-    proposed: State,
-    rng: np.random.Generator,
+    truth: Truth, state: MoveState, cycles: int, path: Path, rng: np.random.Generator
 ) -> None:
-    """Fill `path`. `rules` favours each term by `tilt` more than the prior: that is undone."""
+    """Fill `path`, with `cycles` moves a draw."""
+    search, _, tethering, current, proposed = state
+    observations, rows, boost = truth
     for draw in range(len(path.gamma)):
         for _ in range(cycles):
-            propose(t, slab, rules, s, walk, q, ladder, current, proposed, rng)
-            if t.now.overflowed:
+            propose(state, rng)
+            if search.tableau.now.overflowed:
                 return
-            value = log_likelihood(o, proposed.point, proposed.gradient, rows)
-            for term in range(len(tilt)):
-                value -= tilt[term] * proposed.gamma[term]
+            value = log_likelihood(observations, proposed.point, proposed.gradient, rows)
+            for term in range(len(boost)):
+                value -= boost[term] * proposed.gamma[term]
             proposed.now.log_likelihood = value
-            decide(q, ladder, current, proposed, rng)
-            for term in range(len(tilt)):
-                path.inclusion[draw, term] += ladder.inclusion[term] / cycles
-        for term in range(len(tilt)):
+            decide(state, rng)
+            for term in range(len(boost)):
+                path.inclusion[draw, term] += tethering.inclusion[term] / cycles
+        for term in range(len(boost)):
             path.gamma[draw, term] = current.gamma[term]
         copy(path.slab[draw], current.slab)
         copy(path.spikes[draw], current.spikes)

@@ -58,6 +58,16 @@ class Walk(NamedTuple):
     tally: Any  # time, flips
 
 
+class Search(NamedTuple):
+    """All that a jump reads and changes."""
+
+    tableau: Tableau
+    slab: Slab
+    rules: Rules
+    selection: Selection
+    walk: Walk
+
+
 def new_walk(width: int, widest_move: int) -> Walk:
     return Walk(
         bias=lane_zeros(width) - math.inf,
@@ -189,10 +199,9 @@ def enlist(t: Tableau, rules: Rules, s: Selection) -> None:
 
 
 @inner
-def jump(
-    t: Tableau, slab: Slab, rules: Rules, s: Selection, walk: Walk, rng: np.random.Generator
-) -> None:
+def jump(search: Search, rng: np.random.Generator) -> None:
     """Run for `pace.duration`. Only tuning may let `pace.most_events` cut that short."""
+    t, slab, rules, s, walk = search
     pace = walk.pace
     set_all_biases(rules, s, walk)
     left, moved = pace.duration, True
@@ -242,20 +251,12 @@ def jump(
 
 
 @inner
-def add_inclusion(
-    inclusion: Floats,
-    controls: Floats,
-    share: float,
-    t: Tableau,
-    slab: Slab,
-    rules: Rules,
-    s: Selection,
-    walk: Walk,
-) -> None:
+def add_inclusion(inclusion: Floats, controls: Floats, share: float, search: Search) -> None:
     """Add `share` times each free term's Rao-Blackwellised inclusion over the last `jump`.
 
     `controls` is laid out as `ControlVariates` reads it.
     """
+    t, slab, rules, s, walk = search
     sums, by_time = walk.integrals, share / walk.pace.duration
     for which in range(len(rules.movable)):
         term = rules.movable[which]

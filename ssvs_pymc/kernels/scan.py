@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.kernels.jit import entry, inner
-from ssvs_pymc.kernels.jump import Walk, set_all_biases, set_bias
+from ssvs_pymc.kernels.jump import Search, Walk, set_all_biases, set_bias
 from ssvs_pymc.kernels.lanes import LANES, load, store, total
 from ssvs_pymc.kernels.linear import copy
 from ssvs_pymc.kernels.noise import Noise, weigh_sizes
-from ssvs_pymc.kernels.odds import Slab, flip_odds, relocation_odds, set_scale
+from ssvs_pymc.kernels.odds import flip_odds, relocation_odds, set_scale
 from ssvs_pymc.kernels.selection import Rules, Selection, toggle_proposal
 from ssvs_pymc.kernels.tableau import Tableau, clear_rounding, rebuild, stand_in
 
@@ -33,12 +33,8 @@ def _toggle_all(
 
 @entry
 def scan_models(
-    t: Tableau,
-    slab: Slab,
+    search: Search,
     noise: Noise,
-    rules: Rules,
-    s: Selection,
-    walk: Walk,
     members: NDArray[np.int32],
     log_scales: Floats,
     covariances: Floats,
@@ -47,9 +43,10 @@ def scan_models(
 ) -> None:
     """out[i] = the odds of flipping each column of model i, which `members[i]` lists, padded by -1.
 
-    `with_swaps` adds each column's chance of replacing a member. `s` starts with no member, and the
-    tableau must already hold the members' Gram rows.
+    `with_swaps` adds each column's chance of replacing a member. The search starts with no member,
+    and its tableau must already hold the members' Gram rows.
     """
+    t, slab, rules, s, walk = search
     set_all_biases(rules, s, walk)
     for model in range(len(members)):
         _toggle_all(t, rules, s, walk, members[model])

@@ -18,11 +18,10 @@ from numpy.typing import NDArray
 
 from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.kernels.jit import entry, inlined, inner
-from ssvs_pymc.kernels.jump import Walk, enlist, jump, proposal_log_odds
+from ssvs_pymc.kernels.jump import Search, enlist, jump, proposal_log_odds
 from ssvs_pymc.kernels.linear import copy, set_to_rows
-from ssvs_pymc.kernels.odds import Slab
-from ssvs_pymc.kernels.selection import Rules, Selection, adopt, toggle_proposal
-from ssvs_pymc.kernels.tableau import Tableau, draw_coefficients, forget_gram, rebuild, toggle
+from ssvs_pymc.kernels.selection import adopt, toggle_proposal
+from ssvs_pymc.kernels.tableau import draw_coefficients, forget_gram, rebuild, toggle
 
 STRONGEST_PULL = 4.0  # in sds of a row's proposal; more would draw in columns by the hundred
 
@@ -50,14 +49,14 @@ class Quadratic(NamedTuple):
     from_point: Floats  # its transpose
 
 
-class Ladder(NamedTuple):
-    """The tethers to choose from, how they have fared, and the one in use."""
+class Tethering(NamedTuple):
+    """The tethers to choose from and how they have fared, the estimates, and the tether in use."""
 
-    tethers: Floats  # (rung,) k; the first is 0
-    drifts: Floats  # (rung,) the share of the gradient to follow
-    cumulative: Floats  # (rung,) the probability of this rung or a lower one
-    tried: Floats  # (rung,)
-    accepted: Floats  # (rung,) summed probabilities
+    tethers: Floats  # (choice,) k; the first is 0
+    drifts: Floats  # (choice,) the share of the gradient to follow
+    cumulative: Floats  # (choice,) the probability of this choice or a lower one
+    tried: Floats  # (choice,)
+    accepted: Floats  # (choice,) summed probabilities
     inclusion: Floats  # (term,) an unbiased estimate, from the latest move that counts
     surprise: Floats  # (term,) the proposed indicator, less the probability it was drawn with
     trust: Floats  # (term,) the share of that to take off the estimate
@@ -67,13 +66,26 @@ class Ladder(NamedTuple):
     pull: Floats  # (row,) the gradient of the excess
     scratch: Floats  # (row,)
     drawn: Floats  # (slot,)
-    now: Any  # rung, weighted_for, slab_scale, excess, forced, heat, refined
+    now: Any  # choice, weighted_for, slab_scale, excess, forced, heat, refined
+
+
+class MoveState(NamedTuple):
+    """All that a move reads and changes."""
+
+    search: Search
+    quadratic: Quadratic
+    tethering: Tethering
+    current: State
+    proposed: State
 
 
 @inner
-def _excess(q: Quadratic, state: State, ladder: Ladder) -> float:
+def _excess(q: Quadratic, state: State, tethering: Tethering) -> float:
     """True less surrogate log likelihood. Its gradient goes to `pull`, within bounds."""
-    pull, most = ladder.pull, STRONGEST_PULL * math.sqrt(1 + ladder.tethers[ladder.now.rung])
+    pull, most = (
+        tethering.pull,
+        STRONGEST_PULL * math.sqrt(1 + tethering.tethers[tethering.now.choice]),
+    )
     set_to_rows(pull, q.from_point, state.gradient)
     excess = state.now.log_likelihood
     for row in range(len(q.to_point)):
@@ -84,14 +96,14 @@ def _excess(q: Quadratic, state: State, ladder: Ladder) -> float:
 
 
 @inner
-def _log_anchoring(q: Quadratic, state: State, ladder: Ladder) -> float:
+def _log_anchoring(q: Quadratic, state: State, tethering: Tethering) -> float:
     """What the shift along `pull` adds to the anchor's log density."""
-    tether = ladder.tethers[ladder.now.rung]
-    drift, added = ladder.drifts[ladder.now.rung], 0.0
+    tether = tethering.tethers[tethering.now.choice]
+    drift, added = tethering.drifts[tethering.now.choice], 0.0
     if tether > 0:
         for row in range(len(q.to_point)):
-            shift = drift * ladder.pull[row]
-            gap = ladder.anchor[row] - (state.fitted[row] - q.centre[row])
+            shift = drift * tethering.pull[row]
+            gap = tethering.anchor[row] - (state.fitted[row] - q.centre[row])
             added += shift * (gap - shift / (2 * tether))
     return added
 
@@ -109,35 +121,28 @@ def _draw_spikes(
 
 
 @inlined
-def _tie(q: Quadratic, ladder: Ladder, current: State, rng: np.random.Generator) -> float:
+def _tie(q: Quadratic, tethering: Tethering, current: State, rng: np.random.Generator) -> float:
     """Choose a tether and draw its anchor. Returns the noise variance of the response."""
-    rung, chance = 0, rng.random()
-    while ladder.cumulative[rung] < chance:
-        rung += 1
-    ladder.now.rung, tether = rung, ladder.tethers[rung]
-    ladder.now.excess = _excess(q, current, ladder)
+    choice, chance = 0, rng.random()
+    while tethering.cumulative[choice] < chance:
+        choice += 1
+    tethering.now.choice, tether = choice, tethering.tethers[choice]
+    tethering.now.excess = _excess(q, current, tethering)
     for row in range(len(q.to_point)):
         if tether > 0:
             noise = math.sqrt(tether) * rng.standard_normal()
-            shift = (ladder.drifts[rung] * ladder.pull[row] + noise) / tether
-            ladder.anchor[row] = current.fitted[row] - q.centre[row] + shift
-        pooled = (q.slope[row] + tether * ladder.anchor[row]) / (1 + tether)
-        ladder.response[row] = q.centre[row] + pooled
-    ladder.now.excess += _log_anchoring(q, current, ladder)
-    return ladder.now.heat / (1 + tether)
+            shift = (tethering.drifts[choice] * tethering.pull[row] + noise) / tether
+            tethering.anchor[row] = current.fitted[row] - q.centre[row] + shift
+        pooled = (q.slope[row] + tether * tethering.anchor[row]) / (1 + tether)
+        tethering.response[row] = q.centre[row] + pooled
+    tethering.now.excess += _log_anchoring(q, current, tethering)
+    return tethering.now.heat / (1 + tether)
 
 
 @inner
-def _draw_term(
-    t: Tableau,
-    slab: Slab,
-    rules: Rules,
-    s: Selection,
-    walk: Walk,
-    term: int,
-    rng: np.random.Generator,
-) -> float:
+def _draw_term(search: Search, term: int, rng: np.random.Generator) -> float:
     """A Gibbs draw of one indicator. Returns it, less its probability."""
+    t, slab, rules, s, walk = search
     s.proposal[0], direction = term, 1 - 2 * s.gamma[term]
     one: Any = np.int64(1)  # a literal would compile a second copy
     chance = 1 / (1 + math.exp(-proposal_log_odds(t, slab, rules, s, walk, one)))
@@ -150,101 +155,89 @@ def _draw_term(
 
 
 @inner
-def propose(
-    t: Tableau,
-    slab: Slab,
-    rules: Rules,
-    s: Selection,
-    walk: Walk,
-    q: Quadratic,
-    ladder: Ladder,
-    current: State,
-    proposed: State,
-    rng: np.random.Generator,
-) -> None:
+def propose(state: MoveState, rng: np.random.Generator) -> None:
     """Fill `proposed`, up to `point`."""
-    variance, rows = _tie(q, ladder, current, rng), len(q.to_point)
+    search, q, tethering, current, proposed = state
+    t, slab, rules, s, _ = search
+    variance, rows = _tie(q, tethering, current, rng), len(q.to_point)
     if len(q.squared_data):
         for row in range(rows):
             t.weights[row] = variance / (variance + q.spike[row])
-            ladder.scratch[row] = t.weights[row] * ladder.response[row]
-        if variance != ladder.now.weighted_for:
-            ladder.now.weighted_for = variance
+            tethering.scratch[row] = t.weights[row] * tethering.response[row]
+        if variance != tethering.now.weighted_for:
+            tethering.now.weighted_for = variance
             set_to_rows(t.variance, q.squared_data, t.weights)
             forget_gram(t)
     else:
         # Drawing the spikes both before and after the jump keeps the whole move reversible.
         for row in range(rows):
             proposed.fitted[row] = current.fitted[row] - current.spikes[row]
-        _draw_spikes(q, ladder.response, variance, proposed, rng)
+        _draw_spikes(q, tethering.response, variance, proposed, rng)
         for row in range(rows):
-            ladder.scratch[row] = ladder.response[row] - proposed.spikes[row]
-    set_to_rows(t.response_covariance, t.data, ladder.scratch)
-    ridge = variance / ladder.now.slab_scale**2
+            tethering.scratch[row] = tethering.response[row] - proposed.spikes[row]
+    set_to_rows(t.response_covariance, t.data, tethering.scratch)
+    ridge = variance / tethering.now.slab_scale**2
     slab.now.log_scale, slab.now.inverse_scale = math.log(ridge), 1 / variance
     adopt(rules, s, current.gamma)
     enlist(t, rules, s)
     rebuild(t, ridge, 0.0)
 
     # The first sweep mirrors the last, for reversibility.
-    sweeps = ladder.now.refined and ladder.now.rung == 0
+    sweeps = tethering.now.refined and tethering.now.choice == 0
     for which in range(len(rules.movable) if sweeps else 0):
-        _draw_term(t, slab, rules, s, walk, rules.movable[len(rules.movable) - 1 - which], rng)
-    jump(t, slab, rules, s, walk, rng)
+        _draw_term(search, rules.movable[len(rules.movable) - 1 - which], rng)
+    jump(search, rng)
     for which in range(len(rules.movable) if sweeps else 0):
         term = rules.movable[which]
-        ladder.surprise[term] = _draw_term(t, slab, rules, s, walk, term, rng)
+        tethering.surprise[term] = _draw_term(search, term, rng)
 
-    draw_coefficients(t, ladder.drawn, 1.0, math.sqrt(variance), rng)
+    draw_coefficients(t, tethering.drawn, 1.0, math.sqrt(variance), rng)
     for term in range(len(s.gamma)):
         proposed.gamma[term] = s.gamma[term]
     for column in range(len(proposed.slab)):
-        proposed.slab[column] = ladder.drawn[t.slot[column]] if t.included[column] else 0.0
+        proposed.slab[column] = tethering.drawn[t.slot[column]] if t.included[column] else 0.0
     for row in range(rows):
         fitted = 0.0
         for slot in range(t.now.count):
-            fitted += ladder.drawn[slot] * t.data[row, t.members[slot]]
+            fitted += tethering.drawn[slot] * t.data[row, t.members[slot]]
         proposed.fitted[row] = fitted
-    _draw_spikes(q, ladder.response, variance, proposed, rng)
+    _draw_spikes(q, tethering.response, variance, proposed, rng)
     for row in range(rows):
         proposed.fitted[row] += proposed.spikes[row]
     set_to_rows(proposed.point, q.to_point, proposed.fitted)
 
 
 @inlined
-def _estimate_inclusion(ladder: Ladder, current: State, proposed: State, chance: float) -> None:
+def _estimate_inclusion(
+    tethering: Tethering, current: State, proposed: State, chance: float
+) -> None:
     """The expected next gamma, less a share of `surprise`.
 
     That has a mean of exactly 0 whatever the true likelihood, and holds most of the noise.
     """
     for term in range(len(current.gamma)):
         change = proposed.gamma[term] - current.gamma[term]
-        if ladder.now.rung == 0:
-            ladder.toggles[0, term] += abs(change)
-            ladder.toggles[1, term] += abs(change) * chance
-        if ladder.now.rung == 0 or not ladder.now.refined:
-            control = ladder.now.refined * ladder.trust[term] * ladder.surprise[term]
-            ladder.inclusion[term] = current.gamma[term] + chance * change - control
+        if tethering.now.choice == 0:
+            tethering.toggles[0, term] += abs(change)
+            tethering.toggles[1, term] += abs(change) * chance
+        if tethering.now.choice == 0 or not tethering.now.refined:
+            control = tethering.now.refined * tethering.trust[term] * tethering.surprise[term]
+            tethering.inclusion[term] = current.gamma[term] + chance * change - control
 
 
-@inner
-def decide(
-    q: Quadratic,
-    ladder: Ladder,
-    current: State,
-    proposed: State,
-    rng: np.random.Generator,
-) -> bool:
+@inlined
+def decide(state: MoveState, rng: np.random.Generator) -> bool:
     """Accept `proposed` into `current`, or not, once the caller has evaluated it."""
-    log_ratio = _excess(q, proposed, ladder) - ladder.now.excess
-    log_ratio += _log_anchoring(q, proposed, ladder)
+    _, q, tethering, current, proposed = state
+    log_ratio = _excess(q, proposed, tethering) - tethering.now.excess
+    log_ratio += _log_anchoring(q, proposed, tethering)
     if not log_ratio > -math.inf:
         log_ratio = -math.inf
     chance = math.exp(min(log_ratio, 0.0))
-    ladder.tried[ladder.now.rung] += 1
-    ladder.accepted[ladder.now.rung] += chance
-    _estimate_inclusion(ladder, current, proposed, chance)
-    if not log_ratio > (-math.inf if ladder.now.forced else -rng.standard_exponential()):
+    tethering.tried[tethering.now.choice] += 1
+    tethering.accepted[tethering.now.choice] += chance
+    _estimate_inclusion(tethering, current, proposed, chance)
+    if not log_ratio > (-math.inf if tethering.now.forced else -rng.standard_exponential()):
         return False
     for term in range(len(current.gamma)):
         current.gamma[term] = proposed.gamma[term]
@@ -259,21 +252,10 @@ def decide(
 
 @entry
 def decide_and_propose(
-    deciding: bool,
-    proposing: bool,
-    t: Tableau,
-    slab: Slab,
-    rules: Rules,
-    s: Selection,
-    walk: Walk,
-    q: Quadratic,
-    ladder: Ladder,
-    current: State,
-    proposed: State,
-    rng: np.random.Generator,
+    deciding: bool, proposing: bool, state: MoveState, rng: np.random.Generator
 ) -> bool:
     """For a likelihood that Python evaluates. One call can end a move and begin the next."""
-    accepted = deciding and decide(q, ladder, current, proposed, rng)
+    accepted = deciding and decide(state, rng)
     if proposing:
-        propose(t, slab, rules, s, walk, q, ladder, current, proposed, rng)
+        propose(state, rng)
     return accepted

@@ -18,11 +18,11 @@ from ssvs_pymc.common.checks import whole_number
 from ssvs_pymc.common.messages import SamplingWarning, unknown_name
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.in_pymc.steps.regression import RegressionBlock
-from ssvs_pymc.nuts.convergence import Convergence
 from ssvs_pymc.nuts.model import require_dense
 from ssvs_pymc.nuts.priors import VARIANTS
 from ssvs_pymc.nuts.sampling import ARVIZ_LAYOUT, sample_nuts
 from ssvs_pymc.problem import Problem
+from ssvs_pymc.results.diagnostics import Convergence
 from ssvs_pymc.results.fitting import sampled
 from ssvs_pymc.samplers.driver import Plan, Seed
 
@@ -110,7 +110,7 @@ def _row(run: Run, reference: Run) -> dict[str, Any]:
     if regression.design.has_rows and np.isfinite(convergence.r_hat):
         by_row = (run.loo.elpd_i - reference.loo.elpd_i).to_numpy()
         row |= {"elpd_loo": run.loo.elpd, "loo_gap_se": np.sqrt(by_row.size * by_row.var())}
-        remarks += ["LOO has a high Pareto k"] * run.loo.warning
+        remarks = ["LOO has a high Pareto k"] if run.loo.warning else []
     status = "not converged" if problems else "converged"
     return row | {"status": status, "note": "; ".join(problems + remarks)}
 

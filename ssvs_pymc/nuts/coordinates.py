@@ -27,20 +27,20 @@ class Coordinates:
 
     Attributes
     ----------
-    data : the reduced columns that u multiplies.
+    working : the reduced columns that u multiplies.
     errors : each coefficient's standard error if the others were known.
     """
 
     def __init__(self, reduction: Reduction, scales: Scales) -> None:
         self.reduction, self.scales = reduction, scales
-        self.data = scales.to_working(reduction.data)
-        self.errors = 1 / np.fmax(column_norms(self.data) / reduction.noise_sd, 1 / scales.slab)
+        self.working = scales.to_working(reduction.predictors)
+        self.errors = 1 / np.fmax(column_norms(self.working) / reduction.noise_sd, 1 / scales.slab)
 
     @cached_property
     def _start(self) -> Floats:
         """The posterior mean with every term in the slab, in standard errors."""
         slab, sd = self.scales.slab, self.reduction.noise_sd
-        left, values, right = np.linalg.svd(self.data * slab / sd, full_matrices=False)
+        left, values, right = np.linalg.svd(self.working * slab / sd, full_matrices=False)
         white = (self.reduction.response / sd @ left * values / (1 + values**2)) @ right
         return white * slab / self.errors
 

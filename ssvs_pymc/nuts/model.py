@@ -45,7 +45,7 @@ class ContinuousModel:
     def _observe_statistics(self, u: Tensor, sigma: Tensor) -> None:
         """The flat coefficients are integrated out, and a gradient's cost is free of the rows."""
         reduction = self.coordinates.reduction
-        squares = pt.sum((reduction.response - self.coordinates.data @ u) ** 2)
+        squares = pt.sum((reduction.response - self.coordinates.working @ u) ** 2)
         pm.Potential("likelihood", -reduction.df * pt.log(sigma) - squares / sigma**2 / 2)
 
     def _observe_rows(self, u: Tensor, given: Given) -> None:
@@ -70,9 +70,9 @@ class ContinuousModel:
         linear += 0.0 if rows.offset is None else rows.offset
         observe(self.problem.design.likelihood, linear, given, rows)
 
-    def draws(self, posterior: xr.DataTree, rng: np.random.Generator) -> Draws:
+    def draws(self, variables: xr.DataTree, rng: np.random.Generator) -> Draws:
         """Under the names and in the units of `Regression.sample`."""
-        draws = {name: posterior[name].to_numpy() for name in self.recorded}
+        draws = {name: variables[name].to_numpy() for name in self.recorded}
         reduction, u = self.coordinates.reduction, draws.pop("working")
         shape = u.shape[:2]
         selectable: Floats = self.coordinates.scales.to_coefficients(u.reshape(-1, u.shape[-1]))

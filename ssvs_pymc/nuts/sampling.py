@@ -9,13 +9,13 @@ from arviz_base import rc_context
 
 from ssvs_pymc.common.checks import whole_number
 from ssvs_pymc.common.limits import require_room_for_draws
-from ssvs_pymc.common.messages import SamplingWarning, unknown_name, warn
+from ssvs_pymc.common.messages import unknown_name
 from ssvs_pymc.fit import Fit
-from ssvs_pymc.nuts.convergence import Convergence
 from ssvs_pymc.nuts.model import ContinuousModel
 from ssvs_pymc.nuts.priors import VARIANTS
 from ssvs_pymc.nuts.result import ShrinkageFit
 from ssvs_pymc.problem import Problem
+from ssvs_pymc.results.diagnostics import Convergence, warn_of
 from ssvs_pymc.results.trees import to_tree
 from ssvs_pymc.samplers.driver import Seed
 
@@ -85,10 +85,6 @@ def sample_nuts(
 
     kind = Fit if "inclusion_probability" in named else ShrinkageFit
     fit = kind(idata, regression.space, regression)
-    if problems := Convergence.of(fit).problems:
-        warn(
-            f"This run of NUTS cannot be trusted ({'; '.join(problems)}). Raise draws, or "
-            "target_accept against divergences, or use sample().",
-            SamplingWarning,
-        )
+    remedy = "Raise draws, or target_accept against divergences, or use sample()."
+    warn_of(Convergence.of(fit).problems, "This run of NUTS", remedy)
     return fit

@@ -84,7 +84,7 @@ def plot_coefficients(
     )
     canvas.label_rows(ax, texts)
     canvas.right_column(ax, (f"{1 - mass:.2f}" for mass in slab), "Spike")
-    label = "Coefficient" + " per sd of the predictor" * standardize
+    label = "Coefficient per sd of the predictor" if standardize else "Coefficient"
     canvas.label_x(ax, label, len(columns), int(terms.widths[chosen].sum()), "coefficients")
     ax.locator_params(axis="x", nbins=6)
     canvas.name_success(ax, fit.success)

@@ -41,8 +41,8 @@ def _whitening(reduction: Reduction, space: ModelSpace, open_terms: Bools) -> tu
     position, mixing = np.cumsum(touched) - 1, np.eye(len(mixed))
     for term, inherited in blocks.items():
         own = np.arange(first[term], first[term + 1])
-        columns = reduction.data[:, own] / reduction.norms[own]
-        parents = reduction.data[:, inherited] / reduction.norms[inherited]
+        columns = reduction.predictors[:, own] / reduction.norms[own]
+        parents = reduction.predictors[:, inherited] / reduction.norms[inherited]
         shared = np.linalg.lstsq(parents, columns, rcond=NEGLIGIBLE)[0]
         _, lengths, axes = np.linalg.svd(
             columns - parents @ shared, full_matrices=len(own) > len(columns)
@@ -101,7 +101,7 @@ def _fitted_slab(
 def default_scales(reduction: Reduction, space: ModelSpace, whitened: Bools) -> Scales:
     """The default prior. Only the `whitened` terms may leave the coding that the user gave them."""
     mixed, mixing = _whitening(reduction, space, whitened)
-    data = mix(reduction.data, mixed, mixing)
+    data = mix(reduction.predictors, mixed, mixing)
     norms = column_norms(data)
     norms[norms <= 0] = 1.0
     widths = np.diff(reduction.first_column)[reduction.term_of_column]

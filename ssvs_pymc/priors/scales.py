@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import gammaln, xlogy
 
 from ssvs_pymc.common.arrays import Floats, Ints
+from ssvs_pymc.data.columns import Columns
 from ssvs_pymc.data.reduction import Reduction
 
 MOST_CUBIC_COLUMNS = 500
@@ -61,7 +63,7 @@ class Scales:
         shape, rate = self.nu / 2, self.nu * self.lam / 2
         return np.array([shape, rate, xlogy(shape, rate) - gammaln(shape + (self.nu == 0))])
 
-    def to_working(self, data: Floats) -> Floats:
+    def to_working(self, data: Columns) -> Floats:
         """X W: the columns that u multiplies."""
         return mix(data, self.mixed, self.mixing)
 
@@ -95,7 +97,8 @@ class Scales:
         return f"  noise prior: {f'nu={nu}, lam={lam}' if self.nu.any() else 'nu=0'}\n\n{table}"
 
 
-def mix(matrix: Floats, columns: Ints, mixing: Floats) -> Floats:
+def mix(matrix: Columns, columns: Ints, mixing: Floats) -> Any:
+    """Lazy columns stay lazy if nothing is mixed."""
     if not len(columns):
         return matrix
     mixed = np.array(matrix)

@@ -53,6 +53,12 @@ class ModelSpace:
         return ~(self.forced_in | self.forced_out)
 
     @cached_property
+    def sizes(self) -> Ints:
+        """The sizes that `log_size` and the forced terms allow, in order. Heredity may bar some."""
+        sizes = self.size(self.forced_in) + np.arange(self.free.sum() + 1)
+        return sizes[self.log_size[sizes] > -np.inf]
+
+    @cached_property
     def children(self) -> Ints:
         """The terms that heredity constrains."""
         return np.flatnonzero([bool(own) for own in self.parents] if self.heredity else [])
@@ -202,8 +208,7 @@ class ModelSpace:
     @cached_property
     def _log_free_size(self) -> Floats:
         """`log_size` by the number of free terms included, up to the most that is allowed."""
-        weights = self.log_size[self.size(self.forced_in) :][: self.free.sum() + 1]
-        return weights[: np.flatnonzero(weights > -np.inf).max(initial=-1) + 1]
+        return self.log_size[self.size(self.forced_in) : self.sizes.max(initial=-1) + 1]
 
     @cached_property
     def _independent(self) -> bool:

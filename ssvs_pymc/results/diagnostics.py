@@ -1,42 +1,51 @@
-"""Whether a run can be trusted, judged on its indicators.
+"""Whether a run can be trusted, by one standard for every sampler.
 
 ArviZ gives a constant indicator an R-hat of NaN, and passes chains that are stuck at different
 values. Here the first is healthy and the second is flagged.
 """
+
+import math
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ssvs_pymc.common import monte_carlo
-from ssvs_pymc.common.arrays import Bools, Ints
+from ssvs_pymc.common.arrays import Bools, Floats, Ints
 from ssvs_pymc.common.messages import SamplingWarning, listed, warn
+from ssvs_pymc.results.prediction import problem_of
 from ssvs_pymc.results.result import Result
 
 MOST_SPREAD = 0.1
 MOST_MCSE = 0.03
 MOST_R_HAT = 1.05
 LEAST_ESS = 100
+MOST_DIVERGENT = 0.005  # of the draws
 STUCK_ODDS = 0.1
 STUCK_CHECK_WORK = 0.5e9  # counted nanoseconds
 
 
-def _mixing(draws: NDArray) -> pd.DataFrame:
-    """Of (chain, draw, series) draws. Only series that vary cost anything."""
-    varying = np.flatnonzero(draws.min(axis=(0, 1)) != draws.max(axis=(0, 1)))
-    table = np.tile([0.0, np.nan, 1.0], (draws.shape[-1], 1))
-    own = draws[..., varying]
-    switches = np.count_nonzero(own[:, 1:] != own[:, :-1], axis=(0, 1))
-    table[varying] = np.column_stack([switches, monte_carlo.ess(own), monte_carlo.r_hat(own)])
-    return pd.DataFrame(table, columns=["switches", "ess", "r_hat"]).astype({"switches": int})
+type Mixing = Callable[[NDArray], dict[str, Floats]]
 
 
-def _indicator_mixing(result: Result, terms: Ints) -> pd.DataFrame:
+def _mixing(draws: NDArray, mixing: Mixing) -> pd.DataFrame:
+    switches = np.count_nonzero(draws[:, 1:] != draws[:, :-1], axis=(0, 1))
+    return pd.DataFrame({"switches": switches} | mixing(draws))
+
+
+def _wary_mixing(draws: NDArray) -> dict[str, Floats]:
+    """Quick, and worse than ArviZ's, so that what passes with it passes."""
+    return {"ess": monte_carlo.ess(draws) / 2, "r_hat": monte_carlo.r_hat(draws) + 0.01}
+
+
+def _indicator_mixing(result: Result, terms: Ints, mixing: Mixing) -> pd.DataFrame:
     """Without reading the draws of terms that were never in, which may be most of very many."""
-    seen = np.flatnonzero(
-        np.isin(terms, result.space.terms.term_of_column[result.stored.used_columns])
+    seen = np.flatnonzero(np.isin(terms, result.models.draws.models.rows.indices))
+    table = (
+        _mixing(result.stored.gamma(terms[seen]), mixing).set_axis(seen).reindex(range(len(terms)))
     )
-    table = _mixing(result.stored.gamma(terms[seen])).set_axis(seen).reindex(range(len(terms)))
     return table.fillna({"switches": 0, "r_hat": 1.0}).astype({"switches": int})
 
 
@@ -45,10 +54,8 @@ def _stuck(result: Result, still: Bools) -> Bools:
     stuck, terms = np.zeros_like(still), np.flatnonzero(still)
     if result.problem is None or not len(terms):
         return stuck
-    posterior, last = (
-        result.problem.posterior,
-        result.models.draws.models[result.models.draws.index[0, -1:]].dense()[0],
-    )
+    posterior, draws = result.problem.posterior, result.models.draws
+    last = draws.models[draws.index[0, -1:]].dense()[0]
     terms = terms[: int(STUCK_CHECK_WORK / posterior.evidence_cost(last.sum()))]
     models = np.vstack([last, last ^ (terms[:, None] == np.arange(len(last)))])
     weight = result.space.log_weight(models)
@@ -57,59 +64,97 @@ def _stuck(result: Result, still: Bools) -> Bools:
     return stuck
 
 
-def _indicators(result: Result, terms: Bools) -> pd.DataFrame:
-    posterior, models = result.variables, result.models
-    by_chain = result.stored.pip_by_chain()[:, terms]
-    table = _indicator_mixing(result, np.flatnonzero(terms)).set_axis(
-        list(result.space.terms.named(terms))
-    )
-    table.insert(0, "mean", models.pip[terms])
-    table.insert(1, "mcse", models.pip_mcse[terms])
-    table.insert(2, "chain_spread", np.ptp(by_chain, axis=0))
+def _indicators(result: Result, terms: Bools, mixing: Mixing) -> pd.DataFrame:
+    table = pd.DataFrame(
+        {
+            "mean": result.models.pip[terms],
+            "mcse": result.models.pip_mcse[terms],
+            "chain_spread": np.ptp(result.stored.pip_by_chain()[:, terms], axis=0),
+        }
+    ).join(_indicator_mixing(result, np.flatnonzero(terms), mixing))
     still = np.zeros_like(terms)
     # The collapsed kernel reports these very odds in its inclusion probabilities.
-    if posterior.attrs.get("method") not in ("collapsed", "exact"):
+    if result.method not in ("collapsed", "exact"):
         still[terms] = table["switches"] == 0
     problems = {
         "chains disagree": (table["chain_spread"] > MOST_SPREAD) & (table["r_hat"] > MOST_R_HAT),
         "stuck": _stuck(result, still & result.space.free)[terms],
         "imprecise": table["mcse"] > MOST_MCSE,
     }
-    return table.assign(problem=np.select(list(problems.values()), list(problems), ""))
+    return _with_problem(table.set_axis(list(result.space.terms.named(terms))), problems)
 
 
-def _overall(result: Result) -> pd.DataFrame:
+def _overall(result: Result, mixing: Mixing) -> pd.DataFrame:
     series = {"(model size)": result.stored.sizes}
     if (log_posterior := result.stored.statistic("log_posterior")) is not None:
         series["(log posterior)"] = log_posterior
-    draws = np.stack(list(series.values()), axis=-1).astype(float)
-    table = _mixing(draws).set_axis(list(series))
-    table.insert(0, "mean", draws.mean(axis=(0, 1)))
-    table.insert(1, "mcse", monte_carlo.mcse(draws))
-    table.insert(2, "chain_spread", np.ptp(draws.mean(axis=1), axis=0))
-    problems = {
-        "chains disagree": table["r_hat"] > MOST_R_HAT,
-        "too few effective draws": (table["ess"] < LEAST_ESS)
-        | (draws.shape[1] < monte_carlo.FEWEST_DRAWS),
-    }
+    draws = np.dstack(list(series.values())).astype(float)
+    means = {"mean": draws.mean(axis=(0, 1)), "mcse": monte_carlo.mcse(draws)}
+    table = pd.DataFrame(means).assign(chain_spread=np.ptp(draws.mean(axis=1), axis=0))
+    table = table.join(_mixing(draws, mixing)).set_axis(list(series))
+    too_few = (table["ess"] < LEAST_ESS) | (draws.shape[1] < monte_carlo.FEWEST_DRAWS)
+    problems = {"chains disagree": table["r_hat"] > MOST_R_HAT, "too few effective draws": too_few}
+    return _with_problem(table, problems)
+
+
+def _with_problem(table: pd.DataFrame, problems: dict[str, Any]) -> pd.DataFrame:
     return table.assign(problem=np.select(list(problems.values()), list(problems), ""))
 
 
-def diagnose(result: Result, terms: Bools | None = None) -> pd.DataFrame:
-    terms = np.ones(len(result.space.terms), dtype=bool) if terms is None else terms
-    table = pd.concat([_indicators(result, terms), _overall(result)]).rename_axis("quantity")
+def diagnose(
+    result: Result, above: float = -1, mixing: Mixing = monte_carlo.mixing
+) -> pd.DataFrame:
+    """Of the terms whose inclusion probability is `above` this."""
+    parts = _indicators(result, result.models.pip > above, mixing), _overall(result, mixing)
+    table = pd.concat(parts).rename_axis("quantity")
     return table.assign(problem="") if result.exact else table
 
 
+def problems_of(result: Result, above: float = -1) -> list[str]:
+    """Each problem that `diagnose` finds, with where. A sound run is passed without ArviZ."""
+    if result.exact or (diagnose(result, above, _wary_mixing)["problem"] == "").all():
+        return []
+    flagged = diagnose(result, above).query("problem != ''").groupby("problem", sort=False).groups
+    return [f"{problem}: {listed(names)}" for problem, names in flagged.items()]
+
+
+class Convergence(NamedTuple):
+    """The worst ESS and R-hat of any coefficient or other parameter, and all that is wrong."""
+
+    ess: float
+    r_hat: float
+    divergences: float  # NaN for a sampler that cannot have any
+    problems: list[str]
+
+    @classmethod
+    def of(cls, result: Result) -> "Convergence":
+        names = ["beta", "intercept", *problem_of(result).design.likelihood.parameter_names]
+        found = monte_carlo.mixing(np.dstack([result.variables[name] for name in names]))
+        ess, r_hat = float(np.fmin.reduce(found["ess"])), float(found["r_hat"].max())
+        diverging = result.stored.statistic("diverging")
+        divergences = np.nan if diverging is None else float(diverging.sum())
+        checks = {
+            f"{divergences:,.0f} divergences": divergences
+            > MOST_DIVERGENT * math.prod(result.stored.shape),
+            f"R-hat {r_hat:.2f}": r_hat > MOST_R_HAT,
+            f"ESS {np.nan_to_num(ess):.0f}": not ess >= LEAST_ESS,
+        }
+        problems = [problem for problem, failed in checks.items() if failed]
+        problems += problems_of(result) if result.has_models else []
+        return cls(ess, r_hat, divergences, problems)
+
+
+def warn_of(problems: Collection[str], run: str, remedy: str) -> None:
+    if problems:
+        warn(f"{run} cannot be trusted ({'; '.join(problems)}). {remedy}", SamplingWarning)
+
+
 def warn_if_unreliable(result: Result) -> None:
-    collapsed = result.variables.attrs["method"] == "collapsed"
-    table = diagnose(result, result.models.pip > (0.005 if collapsed else -1))
-    flagged = table[table["problem"] != ""].groupby("problem", sort=False).groups
-    if flagged:
-        found = "; ".join(f"{problem}: {listed(names)}" for problem, names in flagged.items())
-        remedy = "Raise draws, or set target_mcse" if collapsed else "Use collapsed=True"
-        warn(
-            f"This run cannot be trusted ({found}). Its probabilities may be off by more than "
-            f"their reported errors. {remedy}; fit.diagnose() has the details.",
-            SamplingWarning,
-        )
+    collapsed = result.method == "collapsed"
+    remedy = "Raise draws, or set target_mcse" if collapsed else "Use collapsed=True"
+    warn_of(
+        problems_of(result, 0.005 if collapsed else -1),
+        "This run",
+        "Its probabilities may be off by more than their reported errors. "
+        f"{remedy}; fit.diagnose() has the details.",
+    )

@@ -19,11 +19,8 @@ from ssvs_pymc.samplers.wide.sampler import WideSampler
 
 def sampled[R: Result](kind: type[R], problem: Problem, plan: Plan, collapsed: bool = True) -> R:
     streams = np.random.default_rng(plan.seed).spawn(plan.chains)
-    sampler, terms, count = (
-        problem.sampler_for(collapsed),
-        problem.space.terms,
-        plan.chains * plan.draws,
-    )
+    sampler, terms = problem.sampler_for(collapsed), problem.space.terms
+    count = plan.chains * plan.draws
     sparse = sampler.can_be_sparse and count * len(terms.columns) > MOST_STORED_CELLS
     require_room_for_draws(count * (MOST_MEMBERS if sparse else len(terms.columns)))
     starts = [partial(sampler.chain, rng, sparse=sparse) for rng in streams]

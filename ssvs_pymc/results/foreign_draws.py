@@ -85,9 +85,9 @@ def _require_whole(draws: xr.Dataset) -> None:
         )
 
 
-def _at_same_draws(statistics: xr.Dataset, posterior: xr.Dataset) -> xr.Dataset:
+def _at_same_draws(statistics: xr.Dataset, variables: xr.Dataset) -> xr.Dataset:
     for dim in _SAMPLE_DIMS:
-        found, wanted = statistics.get_index(dim), posterior.get_index(dim)
+        found, wanted = statistics.get_index(dim), variables.get_index(dim)
         if found.equals(wanted):
             continue
         if not found.is_unique or not wanted.isin(found).all():
@@ -155,18 +155,18 @@ def aligned_tree(
     drawn = idata.children.get("posterior", ())
     if absent := [name for name in (gamma, beta) if name not in drawn]:
         raise missing_draws(absent)
-    given = posterior = _by_chain_and_draw(idata["posterior"].to_dataset(), "The posterior")
+    given = variables = _by_chain_and_draw(idata["posterior"].to_dataset(), "The posterior")
     labels = {name: model.coords[model.named_vars_to_dims[name][0]] for name in (gamma, beta)}
     for name, expected in labels.items():
-        posterior = _in_order(posterior, name, expected)
-    posterior = posterior.compute()  # else a trace on disk is read again at every use
-    _require_whole(posterior[[gamma, beta]])
-    _require_binary(posterior[gamma].to_numpy(), repr(gamma))
+        variables = _in_order(variables, name, expected)
+    variables = variables.compute()  # else a trace on disk is read again at every use
+    _require_whole(variables[[gamma, beta]])
+    _require_binary(variables[gamma].to_numpy(), repr(gamma))
     groups = {name: node.to_dataset() for name, node in idata.children.items()}
-    groups["posterior"] = posterior.assign({gamma: posterior[gamma].astype(np.int8)})
+    groups["posterior"] = variables.assign({gamma: variables[gamma].astype(np.int8)})
 
     if statistics := groups.get("sample_stats"):
-        statistics = _at_same_draws(_by_chain_and_draw(statistics, "The sample_stats"), posterior)
+        statistics = _at_same_draws(_by_chain_and_draw(statistics, "The sample_stats"), variables)
         groups["sample_stats"] = _statistics(
             statistics.compute(), given[gamma], labels[gamma], inclusion
         )

@@ -33,15 +33,12 @@ def new_rows(
     result: Result, new: Any, given: dict[str, Any], kind: str | None, **response: Any
 ) -> Rows:
     """Precisions shape an observation's noise. Counts of rows only multiply a log density."""
-    problem = problem_of(result)
+    design = problem_of(result).design
     weighting: Weighting = "optional" if kind == "log density" else "ignored"
-    if problem.design.likelihood.has_sigma and kind in (
-        "observation",
-        "log density",
-    ):
+    if design.likelihood.has_sigma and kind in ("observation", "log density"):
         weighting = "required"
-    Reading(problem.design.likelihood, given)  # refuses a name that only `encode` would take
-    return problem.design.encode(new, **given, **response, weighting=weighting)
+    Reading(design.likelihood, given)  # refuses a name that only `encode` would take
+    return design.encode(new, **given, **response, weighting=weighting)
 
 
 def predictor_of(result: Result, model: str | Iterable[str] = "average") -> Predictor:
@@ -79,9 +76,8 @@ def _draws_of_one_model(result: Result, gamma: Bools, names: list[str]) -> tuple
         log_size=np.zeros_like(space.log_size),
     )
     only = anything.restrict(gamma, ~gamma)
-    chain = problem_of(result).sampler.chain(
-        np.random.default_rng(result.seed), space=only, sparse=True
-    )
+    rng = np.random.default_rng(result.seed)
+    chain = problem_of(result).sampler.chain(rng, space=only, sparse=True)
     for _ in chain.tune(100):
         pass
     draws = end_to_end([chain.advance(count) for count in chain.batches(shape[0] * shape[1])])

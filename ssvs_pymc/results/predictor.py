@@ -13,13 +13,12 @@ from scipy.sparse import issparse
 from scipy.special import logsumexp
 
 from ssvs_pymc.common import monte_carlo
-from ssvs_pymc.common.arrays import Draws, Floats, Ints, spans
+from ssvs_pymc.common.arrays import BLOCK_CELLS, Draws, Floats, Ints, spans
 from ssvs_pymc.common.messages import unknown_name, warn
 from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.likelihoods.base import Likelihood
 from ssvs_pymc.results.summary import tails
 
-BLOCK_CELLS = 2**19  # of rows by draws
 MOST_LEFT_OUT = 5 * 10**7  # observations that a table of frequencies may stand for in LOO
 KINDS = ("observation", "mean")
 
@@ -68,7 +67,7 @@ class Predictor:
             beta = beta[:, used].toarray()
         if averaged:
             intercept, beta = intercept.mean(keepdims=True), beta.mean(axis=0, keepdims=True)
-        for span in spans(max(len(rows.index), 1), max(BLOCK_CELLS // max(beta.shape), 128)):
+        for span in spans(len(rows.index), max(BLOCK_CELLS // max(beta.shape), 128)):
             part = rows.part(span)
             linear = (part.X if isinstance(used, slice) else part.X[:, used]) @ beta.T
             linear += intercept if part.offset is None else intercept + part.offset[:, None]

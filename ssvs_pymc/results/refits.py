@@ -12,14 +12,14 @@ import pandas as pd
 from scipy.special import expit
 
 from ssvs_pymc.common.checks import check_numbers
-from ssvs_pymc.common.messages import SamplingWarning, listed, warn
+from ssvs_pymc.common.messages import SamplingWarning
 from ssvs_pymc.common.workers import Progress
 from ssvs_pymc.priors.models import Bernoulli, BetaBinomial, ModelPrior
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.settled import Layout, Settled
 from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.problem import Problem
-from ssvs_pymc.results.diagnostics import diagnose
+from ssvs_pymc.results.diagnostics import problems_of, warn_of
 from ssvs_pymc.results.fitting import enumerated, sampled
 from ssvs_pymc.results.report import SHOWN_TERMS, success_notes
 from ssvs_pymc.results.result import Result
@@ -91,14 +91,6 @@ def quick_fit(problem: Problem, draws: int, cores: int | None, seed: Seed) -> Re
     if result.stored.shape[1] < draws:
         raise KeyboardInterrupt  # sample() caught it, but it was meant for the whole job
     return result
-
-
-def _troubled(result: Result) -> list[str]:
-    """What the diagnostics flag, among the terms that could be selected."""
-    if result.exact:
-        return []
-    table = diagnose(result, result.models.pip > 0.1)
-    return list(table.index[table["problem"] != ""])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -194,13 +186,9 @@ def refit_over_grid[G: Grid](
             refitted = named[setting[2]].with_priors(priors[setting[:2]])
             result = quick_fit(refitted, plan.draws, plan.cores, rng)
             results.append((result.models.pip, result.models.pip_mcse))
-            troubled |= dict.fromkeys(_troubled(result))
+            troubled |= dict.fromkeys(problems_of(result, above=0.1))
             progress.update()
-    if troubled:
-        warn(
-            f"Under some priors the runs cannot be trusted for {listed(troubled)}. Raise draws.",
-            SamplingWarning,
-        )
+    warn_of(list(troubled)[:3], "Under some priors the runs", "Raise draws.")
     selectable = problem.space.counted
     settings = pd.MultiIndex.from_tuples(grid, names=["spike", "slab", "model_prior"])
     terms = pd.Index(problem.terms, name="term")[selectable]

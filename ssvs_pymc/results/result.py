@@ -7,7 +7,7 @@ import xarray as xr
 from ssvs_pymc.evidence.model_posterior import ModelPosterior
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.problem import Problem
-from ssvs_pymc.results.stored import Stored
+from ssvs_pymc.results.stored import SPARSE_GROUP, SparseStored, Stored
 from ssvs_pymc.samplers.exact.solution import Exact
 
 
@@ -50,7 +50,9 @@ class Result:
     @cached_property
     def stored(self) -> Stored:
         """The draws of any terms, also of those that are too many for `idata`'s posterior."""
-        return Stored.of(self.idata, self.space)
+        return (SparseStored if SPARSE_GROUP in self.idata.children else Stored)(
+            self.idata, self.space
+        )
 
     @cached_property
     def models(self) -> ModelPosterior:
@@ -58,8 +60,9 @@ class Result:
             raise AttributeError(f"The {self.method} prior has no models. Use sample() for those.")
         return ModelPosterior(
             self.space,
+            self.stored.models(),
             source=None if self.problem is None else self.problem.sampler,
-            **self.stored.for_models(),
+            estimates=self.stored.estimates(),
             exact=self.exact,
             seed=self.seed,
             effort=float(self.variables.attrs.get("effort", 1)),

@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from ssvs_pymc.common.arrays import Draws, Floats, by_chain, to_slots
+from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.results.stored import SPARSE_GROUP
 from ssvs_pymc.results.trees import to_tree
 from ssvs_pymc.samplers.chain import SCAN_STATE
@@ -27,8 +28,11 @@ def sparse_tree(sampler: WideSampler, draws: Draws, chains: int, y: Floats | Non
         if name not in SCAN_STATE
     }
     shown["model_size"] = np.diff(draws["gamma"].indptr).astype(np.int64) - space.always.sum()
-    labels = {"term": [terms.names[t] for t in kept], "coef": [terms.columns[c] for c in columns]}
-    tree = to_tree(by_chain(shown, chains), labels, y)
+    names = tuple(terms.names[term] for term in kept), tuple(terms.columns[at] for at in columns)
+    kept_terms = Terms(
+        *names, np.searchsorted(kept, terms.term_of_column[columns]), ((),) * len(kept)
+    )
+    tree = to_tree(by_chain(shown, chains), kept_terms, y)
     slots = by_chain(dict(zip(("member", "beta"), to_slots(draws["beta"]), strict=True)), chains)
     tree[SPARSE_GROUP] = xr.Dataset(
         {name: (("chain", "draw", "slot"), own) for name, own in slots.items()}

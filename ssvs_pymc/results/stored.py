@@ -1,5 +1,6 @@
 """Reading a fit's draws term by term, whether all of them are stored or only the included ones."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ssvs_pymc.common.arrays import Bools, Floats, Ints, from_slots
-from ssvs_pymc.evidence.model_sets import ModelDraws, Models
+from ssvs_pymc.common.monte_carlo import mcse
+from ssvs_pymc.priors.model_sets import ModelDraws, Models, batches
 from ssvs_pymc.priors.space import ModelSpace
 
 SPARSE_GROUP = "all_terms"
@@ -22,10 +24,6 @@ class Stored:
         self.idata, self.space = idata, space
         self.shape = idata["posterior"].sizes["chain"], idata["posterior"].sizes["draw"]
         self.has_beta = "beta" in idata["posterior"]
-
-    @staticmethod
-    def of(idata: xr.DataTree, space: ModelSpace) -> "Stored":
-        return (SparseStored if SPARSE_GROUP in idata.children else Stored)(idata, space)
 
     def statistic(self, name: str) -> NDArray | None:
         statistics = self.idata.get("sample_stats")
@@ -60,10 +58,16 @@ class Stored:
     def sizes(self) -> Ints:
         return self.space.size(self.idata["posterior"]["gamma"].to_numpy())
 
-    def for_models(self) -> dict[str, Any]:
-        """The arguments that `ModelPosterior` needs."""
-        gamma = self.idata["posterior"]["gamma"].to_numpy()
-        return {"gamma": gamma, "inclusion": self.statistic("inclusion_probability")}
+    def models(self) -> NDArray | ModelDraws:
+        return self.idata["posterior"]["gamma"].to_numpy()
+
+    def estimates(self) -> tuple[Floats, Floats] | None:
+        """Inclusion probabilities and their errors, if the sampler reported its own."""
+        if (inclusion := self.statistic("inclusion_probability")) is None:
+            return None
+        parts = batches(inclusion.shape[-1], max(math.prod(self.shape), 2048))
+        errors = np.concatenate([mcse(inclusion[..., terms]) for terms in parts])
+        return inclusion.mean(axis=(0, 1), dtype=np.float64), errors
 
 
 class SparseStored(Stored):
@@ -86,12 +90,8 @@ class SparseStored(Stored):
         return self._models.rows[:, terms].toarray().reshape(*self.shape, -1).astype(np.int8)
 
     def inclusion(self, terms: Ints | Bools) -> NDArray:
-        terms = np.arange(len(self.space.terms))[terms]
-        kept = (
-            self.idata["posterior"]
-            .indexes["term"]
-            .get_indexer([self.space.terms.names[t] for t in terms])
-        )
+        names = np.array(self.space.terms.names, dtype=object)[terms]
+        kept = self.idata["posterior"].indexes["term"].get_indexer(names)
         values = self.gamma(terms).astype(float)
         values[..., kept >= 0] = super().inclusion(kept[kept >= 0])
         return values
@@ -110,7 +110,9 @@ class SparseStored(Stored):
     def sizes(self) -> Ints:
         return self.idata["posterior"]["model_size"].to_numpy()
 
-    def for_models(self) -> dict[str, Any]:
+    def models(self) -> ModelDraws:
         models, index = self._models.distinct()
-        estimates = self.pip_by_chain().mean(axis=0), self._array("pip_mcse")
-        return {"gamma": ModelDraws(models, index.reshape(self.shape)), "estimates": estimates}
+        return ModelDraws(models, index.reshape(self.shape))
+
+    def estimates(self) -> tuple[Floats, Floats]:
+        return self.pip_by_chain().mean(axis=0), self._array("pip_mcse")

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ssvs_pymc.common import monte_carlo
-from ssvs_pymc.common.arrays import Floats, spans
+from ssvs_pymc.common.arrays import BLOCK_CELLS, Floats, spans
 from ssvs_pymc.common.checks import require_share
 from ssvs_pymc.evidence.bayes_factors import BOUNDS
 from ssvs_pymc.results.result import Result
 
-BLOCK_CELLS = 2**19
 _NEVER_IN = {"mean": 0.0, "sd": 0.0, "lower": 0.0, "upper": 0.0, "ess": np.nan, "r_hat": 1.0}
 
 
@@ -62,9 +61,8 @@ def coefficient_table(result: Result, ci_prob: float) -> pd.DataFrame:
     if stored.has_beta:
         table |= {name: np.full(len(terms.columns), value) for name, value in _NEVER_IN.items()}
         used = stored.used_columns
-        for span in spans(len(used), BLOCK_CELLS // math.prod(stored.shape)):
+        for span in spans(len(used), BLOCK_CELLS // math.prod(stored.shape)) if len(used) else ():
             beta = stored.beta(used[span])
-            mixing = {"ess": monte_carlo.ess(beta), "r_hat": monte_carlo.r_hat(beta)}
-            for name, values in (moments(beta, ci_prob) | mixing).items():
+            for name, values in (moments(beta, ci_prob) | monte_carlo.mixing(beta)).items():
                 table[name][used[span]] = values
     return pd.DataFrame(table, pd.Index(terms.columns, name="coef"))

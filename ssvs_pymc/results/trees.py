@@ -15,27 +15,16 @@ VERSION = version("ssvs_pymc")
 _LAST_DIM = {"gamma": "term", "inclusion_probability": "term", "beta": "coef", "beta_slab": "coef"}
 
 
-def to_tree(
-    draws: Draws, terms: Terms | dict[str, list[str]], y: Floats | None = None
-) -> xr.DataTree:
-    """`terms` gives the labels of the dimensions "term" and "coef"."""
+def to_tree(draws: Draws, terms: Terms, y: Floats | None = None) -> xr.DataTree:
+    """Of (chain, draw, ...) arrays."""
     chains, length = next(iter(draws.values())).shape[:2]
-    labels = (
-        terms
-        if isinstance(terms, dict)
-        else {"term": list(terms.names), "coef": list(terms.columns)}
-    )
+    labels = {"term": list(terms.names), "coef": list(terms.columns)}
     coords = xr.Coordinates({"chain": np.arange(chains), "draw": np.arange(length), **labels})
     attrs = {"inference_library": "ssvs_pymc", "inference_library_version": VERSION}
 
     def group(names: list[str]) -> xr.Dataset:
-        variables = {
-            name: (
-                ("chain", "draw", _LAST_DIM.get(name, f"{name}_dim_0"))[: draws[name].ndim],
-                draws[name],
-            )
-            for name in names
-        }
+        dims = {name: ("chain", "draw", _LAST_DIM.get(name, f"{name}_dim_0")) for name in names}
+        variables = {name: (dims[name][: draws[name].ndim], draws[name]) for name in names}
         unused = labels.keys() - {_LAST_DIM.get(name) for name in names}
         return xr.Dataset(variables, coords, attrs).drop_vars(unused)
 

@@ -149,10 +149,7 @@ def dispersed_starts(
     many as there is room for, the strongest first, and a random share of the other terms.
     """
     share = rng.random() * min(1.0, most_columns / (space.terms.widths[space.free].sum() or 1))
-    largest, lineages = (
-        np.flatnonzero(space.log_size > -np.inf)[-1],
-        list(_lineages(space, strength)),
-    )
+    largest, lineages = space.sizes[-1], list(_lineages(space, strength))
     for attempt in range(24):
         least = space.smallest(rng)
         start = space.forced_in.copy()

@@ -40,7 +40,7 @@ def design_from_json(
             parts = _revived(saved["design"], context or {})
             name, labels, sources = (parts["outcome"][key] for key in ("name", "labels", "sources"))
             outcome = Outcome(name, replace(likelihood, labels=labels), sources)
-            return revived("Design", parts, data=data, outcome=outcome)
+            return revived("Design", parts, fitted=data, outcome=outcome)
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise ValueError(f"The saved design is damaged: {error!r}.") from error
     raise ValueError(

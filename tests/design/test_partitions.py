@@ -20,7 +20,7 @@ from ssvs_pymc.design.dask import partitioned, partitions
 @pytest.fixture(autouse=True)
 def _small_samples(monkeypatch):
     """So that a few hundred rows are more than any sample, head or slice holds."""
-    monkeypatch.setattr(partitioned, "_SAMPLED_WITNESSES", 210)
+    monkeypatch.setattr(partitioned, "_SAMPLED_EXAMPLES", 210)
     monkeypatch.setattr(partitions, "HEAD_ROWS", 50)
     monkeypatch.setattr(partitions, "SLICE_CELLS", 1000)
     with dask.config.set(scheduler="synchronous"):

@@ -17,10 +17,10 @@ from scipy.special import expit, logsumexp, softmax
 import ssvs_pymc as ssvs
 from ssvs_pymc.common import monte_carlo
 from ssvs_pymc.nuts import comparison
-from ssvs_pymc.nuts.convergence import Convergence
 from ssvs_pymc.nuts.coordinates import _bend
 from ssvs_pymc.nuts.model import ContinuousModel
 from ssvs_pymc.nuts.priors import VARIANTS
+from ssvs_pymc.results.diagnostics import Convergence
 
 pytestmark = pytest.mark.filterwarnings("ignore::ssvs_pymc.SamplingWarning")
 QUIET = {"cores": 1, "chains": 2, "tune": 400, "random_seed": 1, "progressbar": False}

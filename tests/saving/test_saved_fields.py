@@ -9,7 +9,12 @@ import ssvs_pymc as ssvs
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.saving.fields import RECORDS
 
-LEFT_OUT = {"Design": {"data"}, "Expression": {"objects", "trusted"}, "Rows": {"index", "extra"}}
+LEFT_OUT = {
+    "Exact": {"posterior", "cores"},
+    "Design": {"fitted"},
+    "Expression": {"objects", "trusted"},
+    "Rows": {"index", "extra"},
+}
 
 
 LIVE = {name: kind for name, (kind, _) in RECORDS.items() if dataclasses.is_dataclass(kind)}

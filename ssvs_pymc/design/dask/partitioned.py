@@ -1,7 +1,7 @@
 """A design from Dask data, by the code that makes one in memory.
 
 Up to three passes. Transforms that learn, such as `scale`, are fitted on their own columns. Factors
-are fitted on witnesses: a sample, and a row of every level and combination of levels. Then every
+are fitted on examples: a sample, and a row of every level and combination of levels. Then every
 partition is encoded as new rows are, and digested. Plain numeric columns need only the last pass.
 """
 
@@ -34,7 +34,7 @@ from ssvs_pymc.design.table import Table, column_name
 from ssvs_pymc.likelihoods.base import GlmLikelihood
 
 MAX_LEARNING_ROWS = 10**7
-_SAMPLED_WITNESSES = 1_000
+_SAMPLED_EXAMPLES = 1_000
 _MOST_CELLS = 20_000  # more levels, or combinations of them, than any term may have
 
 
@@ -89,9 +89,9 @@ def _learn(reader: _Reader, learners: Sequence[Expression], context: Mapping[str
             )
 
 
-def _witnesses(formula: Formula, table: Table) -> pd.DataFrame:
+def _examples(formula: Formula, table: Table) -> pd.DataFrame:
     keep = np.zeros(len(table), dtype=bool)
-    keep[spread_over(len(table), _SAMPLED_WITNESSES)] = True
+    keep[spread_over(len(table), _SAMPLED_EXAMPLES)] = True
     labels = {atom: labels_in(each, table) for atom, each in formula.expressions.items()}
     factors = {atom: column.array for atom, column in labels.items() if column is not None}
     for cell in {frozenset(factors.keys() & term) for term in formula.terms} - {frozenset()}:
@@ -100,8 +100,8 @@ def _witnesses(formula: Formula, table: Table) -> pd.DataFrame:
     return table.frame[keep]
 
 
-def _fewer_witnesses(formula: Formula, parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    return _witnesses(formula, Table(stacked(parts)))
+def _fewer_examples(formula: Formula, parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    return _examples(formula, Table(stacked(parts)))
 
 
 def _digest(
@@ -167,12 +167,12 @@ def reduce_formula(
                 f"{expression.name} can't be computed a partition at a time: its value in one row "
                 "depends on the other rows. Add it to the Dask DataFrame as a column."
             )
-    witnesses = head
+    examples = head
     if formula.expressions:
-        found = reader.fold(partial(_witnesses, formula), partial(_fewer_witnesses, formula))
-        witnesses = Table(found)
+        found = reader.fold(partial(_examples, formula), partial(_fewer_examples, formula))
+        examples = Table(found)
     with placed("a sample of the rows"):
-        layout = formula.layout(witnesses, context, len(witnesses))
+        layout = formula.layout(examples, context, len(examples))
 
     encoder = formula.encoder(layout, head.names)
     digest = _digested(reader, encoder, outcome, len(layout.terms.columns))

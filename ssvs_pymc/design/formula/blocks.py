@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from ssvs_pymc.common.arrays import Floats, Ints
+from ssvs_pymc.common.limits import require_memory
 from ssvs_pymc.common.messages import DataWarning, listed, located, warn
 from ssvs_pymc.data.terms import Terms
-from ssvs_pymc.design.aliasing import independent, warn_of_dropped
+from ssvs_pymc.design.aliasing import unaliased, warn_of_dropped
 from ssvs_pymc.design.formula.syntax import Atom, Term
 from ssvs_pymc.design.formula.variable import Variable
 
 MAX_TERM_COLUMNS = 5_000
-MAX_BUILT_BYTES = 8 * 10**9
 
-type Data = Sequence[np.ndarray]  # one entry a variable
+type Coded = Sequence[np.ndarray]  # one entry a variable
 
 
 @dataclass(eq=False)
@@ -47,27 +47,27 @@ class Block:
     def width(self) -> int:
         return max(len(self.picks), 1)
 
-    def write(self, X: Floats, variables: Sequence[Variable], data: Data) -> None:
+    def write(self, X: Floats, variables: Sequence[Variable], coded: Coded) -> None:
         for place, pick in enumerate(self.picks, self.start):
             first, *others = (
-                variables[part].column(data[part], position, every)
+                variables[part].column(coded[part], position, every)
                 for part, position, every in zip(self.parts, pick, self.every_level, strict=True)
             )
             X[:, place] = first
             for other in others:
                 X[:, place] *= other
 
-    def cell_of_row(self, variables: Sequence[Variable], data: Data) -> Ints | None:
+    def cell_of_row(self, variables: Sequence[Variable], coded: Coded) -> Ints | None:
         sizes = {part: len(variables[part].levels or ()) for part in self.parts}
         factors = {part: size for part, size in sizes.items() if size}
         if len(factors) < 2:
             return None
-        return np.ravel_multi_index([data[part] for part in factors], tuple(factors.values()))
+        return np.ravel_multi_index([coded[part] for part in factors], tuple(factors.values()))
 
-    def check_cells(self, variables: Sequence[Variable], data: Data, index: pd.Index) -> None:
+    def check_cells(self, variables: Sequence[Variable], coded: Coded, index: pd.Index) -> None:
         if self.cells is None:
             return
-        unseen = ~np.isin(np.asarray(self.cell_of_row(variables, data)), self.cells)
+        unseen = ~np.isin(np.asarray(self.cell_of_row(variables, coded)), self.cells)
         if unseen.any():
             warn(
                 f"No fitted row has the combination of {self.name!r} in {located(unseen, index)}. "
@@ -81,7 +81,7 @@ def fill(
     places: Sequence[int],
     blocks: Sequence[Block],
     variables: Sequence[Variable],
-    data: Data,
+    coded: Coded,
 ) -> Floats:
     """X, from the plain columns and the blocks."""
     if not blocks:
@@ -89,7 +89,7 @@ def fill(
     X = np.zeros((len(plain), len(places) + sum(block.width for block in blocks)), order="F")
     X[:, places] = plain
     for block in blocks:
-        block.write(X, variables, data)
+        block.write(X, variables, coded)
     return X
 
 
@@ -111,7 +111,7 @@ class ColumnLayout:
         count: int,
     ) -> None:
         self.variables = [variable for variable, _ in fitted.values()]
-        self._data = [data for _, data in fitted.values()]
+        self._coded = [coded for _, coded in fitted.values()]
         self.blocks: dict[int, Block] = {}
         names = [term[0].text for term in terms]
         if not fitted:
@@ -128,12 +128,8 @@ class ColumnLayout:
             block, labels[position] = _block([parts[a] for a in term], every, self.variables)
             self.blocks[position], names[position] = block, block.name
             built += 8 * count * block.width
-            if built > MAX_BUILT_BYTES:
-                raise ValueError(
-                    f"Factors, bases and interactions would take at least {built / 1e9:,.1f} GB, "
-                    f"over the limit of {MAX_BUILT_BYTES / 1e9:g} GB. Use fewer of them, or give "
-                    "a sparse matrix to from_arrays."
-                )
+            remedy = "Use fewer of them, or give a sparse matrix to from_arrays."
+            require_memory(built, "Factors, bases and interactions", remedy)
         if twice := [name for name, times in Counter(names).items() if times > 1]:
             raise ValueError(f"Two terms would both be named {listed(twice)}. Rename the column.")
         self._arrange(tuple(names), labels, tuple(_parents(term, positions) for term in terms))
@@ -151,44 +147,40 @@ class ColumnLayout:
 
     def matrix(self, plain: Floats) -> Floats:
         """X for the rows that the variables were fitted on."""
-        return fill(plain, self.places, list(self.blocks.values()), self.variables, self._data)
+        return fill(plain, self.places, list(self.blocks.values()), self.variables, self._coded)
 
     def drop_aliased(self, X: Floats) -> Ints | None:
         """Take out the columns that are aliased in X.
 
         Returns where each new column stood in X, with -1 for one of zeros; None if all stay.
         """
-        if not self.blocks:
+        terms, suspects = (
+            self.terms,
+            [at for at, own in self.blocks.items() if self._may_alias(own)],
+        )
+        if not suspects or (keep := unaliased(X, terms, suspects)).all():
             return None
-        terms, changed, dropped = self.terms, False, {}
-        columns = np.split(np.arange(X.shape[1]), np.cumsum(terms.widths)[:-1])
-        labels = [[terms.columns[column] for column in own] for own in columns]
-        sources = list(columns)
-        for position, block in self.blocks.items():
-            first = self.variables[block.parts[0]]
-            dummies = first.levels is not None and first.contrasts is None
-            if len(block.parts) == 1 and (block.width == 1 or dummies):
-                continue
-            own = columns[position]
-            ancestors = np.concatenate([own[:0], *(columns[t] for t in terms.ancestors(position))])
-            keep = independent(X, ancestors, own)
-            if keep.all():
-                continue
-            changed, kept = True, np.flatnonzero(keep)
+        labels = [[terms.columns[column] for column in own] for own in terms.columns_by_term]
+        sources, remarkable = list(terms.columns_by_term), ~keep
+        for position in np.unique(terms.term_of_column[~keep]).tolist():
+            block, own = self.blocks[position], sources[position]
             # Columns that sum to one lose a column as any factor does, which needs no remark.
-            only_last = keep[:-1].all() and np.allclose(X[:99, own].sum(axis=1), 1)
-            if keep.any() and not only_last:
-                dropped[block.name] = [terms.columns[column] for column in own[~keep]]
+            if keep[own[:-1]].all() and np.allclose(X[:99, own].sum(axis=1), 1):
+                remarkable[own] = False
+            kept = np.flatnonzero(keep[own])
             block.picks = [block.picks[i] for i in kept]
             labels[position] = [labels[position][i] for i in kept] or labels[position][:1]
-            sources[position] = own[keep] if keep.any() else np.array([-1])
-            if (cells := block.cell_of_row(self.variables, self._data)) is not None:
+            sources[position] = own[kept] if len(kept) else np.array([-1])
+            if (cells := block.cell_of_row(self.variables, self._coded)) is not None:
                 block.cells = np.unique(cells).tolist()
-        warn_of_dropped(dropped)
-        if not changed:
-            return None
+        warn_of_dropped(terms, remarkable)
         self._arrange(terms.names, labels, terms.parents)
         return np.concatenate(sources)
+
+    def _may_alias(self, block: Block) -> bool:
+        first = self.variables[block.parts[0]]
+        dummies = first.levels is not None and first.contrasts is None
+        return len(block.parts) > 1 or not (block.width == 1 or dummies)
 
 
 def _block(

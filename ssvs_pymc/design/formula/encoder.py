@@ -49,12 +49,12 @@ class FormulaEncoder:
             name = self.response.columns[0] if sole else self.response.name
             table.add(name, as_column(y, "y", table.index, labelled=labelled))
         expressions = [variable.expression for variable in self.variables]
-        expressions += [self.response] * response
+        expressions += [self.response] if response else []
         plain = table.matrix(list(self.plain))
         gaps = _gaps(table, list(self.plain), plain, expressions)
         extras = outcome.new_extras(given, table, gaps, labelled=labelled, response=response)
         gaps.refuse_in_new_rows()
-        data = [variable.data(table) for variable in self.variables]
+        data = [variable.coded(table) for variable in self.variables]
         X = fill(plain, list(self.plain.values()), self.blocks, self.variables, data)
         for block in self.blocks:
             block.check_cells(self.variables, data, table.index)

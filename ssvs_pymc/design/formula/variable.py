@@ -32,7 +32,7 @@ MAX_LEVELS = 2_000
 class Variable:
     """An expression, and how its values become columns.
 
-    Its *data* on some rows are (row, column) numbers or, for a factor, each row's level.
+    Its *coded* values are (row, column) numbers or, for a factor, each row's level.
 
     Attributes
     ----------
@@ -50,7 +50,7 @@ class Variable:
     def fit(
         cls, expression: Expression, table: Table, context: Mapping[str, Any], observations: int
     ) -> tuple["Variable", np.ndarray]:
-        """The variable, and its data on the fitted rows, which stand for so many observations."""
+        """The variable and its coded values, on rows that stand for so many observations."""
         name, values = expression.name, expression.fit(table, context)
         if (basis := _basis(values, expression, table)) is not None:
             names = [f"{name}[{field}]" for field in basis[0]]
@@ -90,8 +90,8 @@ class Variable:
         fields = contrasts.get_coding_column_names(levels)
         self.names = [template.format(name=name, field=field) for field in fields]
 
-    def data(self, table: Table) -> np.ndarray:
-        """Its data on new rows."""
+    def coded(self, table: Table) -> np.ndarray:
+        """Its coded values on new rows."""
         values = self.expression.evaluate(table)
         if self.levels is not None:
             return as_codes(single_column(values, self.expression, table), self.levels)

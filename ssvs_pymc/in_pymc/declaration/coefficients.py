@@ -5,6 +5,7 @@ their least-squares values given the others.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,22 +25,6 @@ PINNED_SD = 1e-12  # stands for the point mass on a coefficient that is in no mo
 NULL_EIGENVALUE = 1e-13  # of the Gram matrix of unit columns
 
 
-def to_working(beta: Tensor, prior: Scales) -> Tensor:
-    """u = inv(W) beta."""
-    if not len(prior.mixed):
-        return beta
-    return beta[prior.mixed].set(np.linalg.inv(prior.mixing) @ beta[prior.mixed])
-
-
-def log_jacobians(prior: Scales, reduction: Reduction) -> Floats:
-    """W is block triangular, so its determinant is shared out by term."""
-    log_det, owner = np.zeros(len(prior.slab)), reduction.term_of_column[prior.mixed]
-    for term in np.unique(owner):
-        own = np.flatnonzero(owner == term)
-        log_det[prior.mixed[own]] = np.linalg.slogdet(prior.mixing[np.ix_(own, own)])[1] / len(own)
-    return log_det
-
-
 def _completed(selectable: Floats, reduction: Reduction, rng: np.random.Generator) -> Floats:
     return reduction.complete(selectable[None], np.zeros(1), rng)[0][0]
 
@@ -50,27 +35,59 @@ def _vector(name: str, kind: str, reduction: Reduction, *params: Tensor, **optio
     return custom(name, kind, *params, start=start, signature=signature, dims="coef", **options)
 
 
-def continuous_spike(included: Tensor, prior: Scales, reduction: Reduction) -> Tensor:
-    """beta = W u, with u ~ N(0, D R D)."""
-    own, terms = reduction.columns, reduction.terms
-    kept_out = np.setdiff1d(np.arange(len(terms.columns)), [*own, *reduction.flat_columns])
-    root = None if prior.correlation is None else np.linalg.cholesky(prior.correlation)
-    log_det = log_jacobians(prior, reduction).sum()
-    log_det += 0.0 if root is None else np.log(root.diagonal()).sum()
+def _sds(included: Any, scale: Any, prior: Scales, library: Any = np) -> Any:
+    slab = (prior.spike**2 + scale**2 * (prior.slab**2 - prior.spike**2)) ** 0.5
+    return library.where(included, slab, 1.0 if prior.is_point_mass else prior.spike)
+
+
+def log_spike_and_slab(
+    beta: Tensor, included: Tensor, scale: Any, prior: Scales, reduction: Reduction
+) -> Tensor:
+    """Of the selectable beta = W u, with u ~ N(0, D R D). `scale` multiplies the slab's part.
+
+    The coefficients that a point mass holds are left out.
+    """
+    used = included if prior.is_point_mass else np.ones(len(prior.slab))
+    # W is block triangular, so its determinant is shared out by term.
+    log_det, owner = np.zeros(len(prior.slab)), reduction.term_of_column[prior.mixed]
+    for term in np.unique(owner):
+        own = np.flatnonzero(owner == term)
+        log_det[prior.mixed[own]] = np.linalg.slogdet(prior.mixing[np.ix_(own, own)])[1] / len(own)
+    working, sds = beta * used, _sds(included, scale, prior, pt)
+    if len(prior.mixed):
+        working = working[prior.mixed].set(np.linalg.inv(prior.mixing) @ working[prior.mixed])
+    white = working / sds
+    if prior.correlation is not None:
+        root = np.linalg.cholesky(prior.correlation)
+        white, log_det = np.linalg.inv(root) @ white, log_det + np.log(root.diagonal())
+    return pt.sum(used * (log_normal(white, 1.0) - pt.log(sds) - log_det))
+
+
+def draw_spike_and_slab(
+    rng: np.random.Generator, included: Floats, scale: float, prior: Scales
+) -> Floats:
+    white = rng.standard_normal(len(included))
+    if prior.correlation is not None:
+        white = np.linalg.cholesky(prior.correlation) @ white
+    working = white * _sds(included, scale, prior) * (included if prior.is_point_mass else 1)
+    return prior.to_coefficients(working[None])[0]
+
+
+def normal_slab(included: Tensor, prior: Scales, reduction: Reduction) -> Tensor:
+    own, width = reduction.columns, len(reduction.terms.columns)
+    log_slab = partial(log_spike_and_slab, scale=1.0, prior=prior, reduction=reduction)
+    draw_slab = partial(draw_spike_and_slab, scale=1.0, prior=prior)
+    if prior.is_point_mass:
+        return pm.Deterministic(
+            "beta", _point_mass(reduction, log_slab, draw_slab, included), dims="coef"
+        )
+    kept_out = np.setdiff1d(np.arange(width), [*own, *reduction.flat_columns])
 
     def logp(beta: Tensor, included: Tensor) -> Tensor:
-        sds = pt.switch(included[own], prior.slab, prior.spike)
-        white = to_working(beta[own], prior) / sds
-        white = white if root is None else np.linalg.inv(root) @ white
-        pinned = log_normal(beta[kept_out], PINNED_SD).sum()
-        return pt.sum(log_normal(white, 1.0) - pt.log(sds)) - log_det + pinned
+        return log_slab(beta[own], included[own]) + log_normal(beta[kept_out], PINNED_SD).sum()
 
     def draw(rng: np.random.Generator, included: Floats) -> Floats:
-        white = rng.standard_normal(len(own))
-        u = np.where(included[own], prior.slab, prior.spike) * (
-            white if root is None else root @ white
-        )
-        return _completed(prior.to_coefficients(u[None])[0], reduction, rng)
+        return _completed(draw_slab(rng, included[own]), reduction, rng)
 
     return _vector("beta", "SpikeAndSlab", reduction, included, logp=logp, draw=draw)
 
@@ -95,17 +112,6 @@ def _point_mass(
     return params[0] * _vector("beta_slab", "Slab", reduction, *params, logp=logp, draw=draw)
 
 
-def independent_slab(included: Tensor, prior: Scales, reduction: Reduction) -> Tensor:
-    def logp(beta: Tensor, included: Tensor) -> Tensor:
-        density = log_normal(to_working(beta, prior), prior.slab) - log_jacobians(prior, reduction)
-        return pt.sum(included * density)
-
-    def draw(rng: np.random.Generator, included: Floats) -> Floats:
-        return prior.to_coefficients(included * rng.normal(0, prior.slab)[None])[0]
-
-    return pm.Deterministic("beta", _point_mass(reduction, logp, draw, included), dims="coef")
-
-
 class _UnitColumns:
     """The included columns at unit length, and after them one that is orthogonal to all.
 
@@ -114,7 +120,7 @@ class _UnitColumns:
 
     def __init__(self, included: Tensor, reduction: Reduction) -> None:
         self.places = pt.concatenate([included, [1]]).nonzero()[0]
-        unit = block_diag(np.asarray(reduction.data) / reduction.norms, 1.0)
+        unit = block_diag(np.asarray(reduction.predictors) / reduction.norms, 1.0)
         columns = pt.as_tensor(unit)[:, self.places]
         self.gram, self.lengths = columns.T @ columns, np.append(reduction.norms, 1.0)
         # The projection on the combinations of the columns that cancel.
@@ -136,7 +142,7 @@ def zellner_slab(
     included: Tensor, sigma: Tensor, prior: ZellnerSlab, reduction: Reduction
 ) -> Tensor:
     """Where columns overlap, beta_slab has an idle part, which is spare and left out of beta."""
-    data, norms, own = np.asarray(reduction.data), reduction.norms, reduction.columns
+    data, norms, own = np.asarray(reduction.predictors), reduction.norms, reduction.columns
     typical = reduction.total_squares
 
     def logp(beta: Tensor, included: Tensor, variance: Tensor) -> Tensor:

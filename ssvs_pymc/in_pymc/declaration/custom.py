@@ -10,7 +10,7 @@ import pytensor.sparse
 import pytensor.tensor as pt
 from scipy import sparse
 
-type Tensor = Any
+type Tensor = pt.TensorVariable
 
 LOG_TWO_PI = math.log(2 * math.pi)
 

@@ -5,11 +5,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from ssvs_pymc.common.arrays import Floats
-from ssvs_pymc.in_pymc.declaration.coefficients import (
-    continuous_spike,
-    independent_slab,
-    zellner_slab,
-)
+from ssvs_pymc.in_pymc.declaration.coefficients import normal_slab, zellner_slab
 from ssvs_pymc.in_pymc.declaration.custom import Tensor, custom, times
 from ssvs_pymc.in_pymc.declaration.indicators import declare_indicators, model_size
 from ssvs_pymc.in_pymc.declaration.response import declare_parameters, observe
@@ -39,8 +35,7 @@ def declare(problem: Problem) -> pm.Model:
         noise = prior.noise if isinstance(prior, Scales) else np.zeros((3, len(space.log_size)))
         given = declare_parameters(likelihood, size, noise, reduction.noise_sd)
         if isinstance(prior, Scales):
-            kind = independent_slab if prior.is_point_mass else continuous_spike
-            beta = kind(included, prior, reduction)
+            beta = normal_slab(included, prior, reduction)
         else:
             beta = zellner_slab(included, given["sigma"], prior, reduction)
         mean = _intercept(beta, reduction.scatter.mean) + times(rows.X, beta)

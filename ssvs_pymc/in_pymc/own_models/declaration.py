@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 
 from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.common.checks import check_numbers
-from ssvs_pymc.in_pymc.declaration.coefficients import log_jacobians, to_working
+from ssvs_pymc.in_pymc.declaration.coefficients import draw_spike_and_slab, log_spike_and_slab
 from ssvs_pymc.in_pymc.declaration.custom import Tensor, custom, log_normal
 from ssvs_pymc.in_pymc.declaration.indicators import declare_indicators
 from ssvs_pymc.in_pymc.own_models.defaults import LatePrior, reduced
@@ -17,7 +17,6 @@ from ssvs_pymc.in_pymc.own_models.predictors import Predictors
 from ssvs_pymc.in_pymc.steps.slab_block import SlabBlock
 from ssvs_pymc.priors.models import Bernoulli, ModelPrior, default_model_prior
 from ssvs_pymc.priors.normal import GeorgeMcCulloch, PointMass
-from ssvs_pymc.priors.scales import Scales
 
 
 def spike_slab(
@@ -146,10 +145,6 @@ def _scale(slab_scale: Any) -> Tensor:
     return scale
 
 
-def _variance(included: Any, scale: Any, prior: Scales) -> Any:
-    return prior.spike**2 + included * scale**2 * (prior.slab**2 - prior.spike**2)
-
-
 def _coefficients(name: str, included: Tensor, scale: Tensor, late: LatePrior, dims: str) -> Tensor:
     """A coefficient that the effect does not use is noise of a typical size, whatever the scale."""
     point_mass = isinstance(late.prior, PointMass)
@@ -158,17 +153,14 @@ def _coefficients(name: str, included: Tensor, scale: Tensor, late: LatePrior, d
     def logp(beta: Tensor, included: Tensor, scale: Tensor) -> Tensor:
         prior, reduction = late.settled()
         own, used = reduction.columns, included if point_mass else pt.as_tensor(selectable)
-        variance = pt.switch(used[own], _variance(included[own], scale, prior), 1.0)
-        density = log_normal(to_working((beta * used)[own], prior), pt.sqrt(variance))
         spare = (1 - used) * log_normal(beta, reduction.typical_coefficients)
-        return pt.sum(used[own] * (density - log_jacobians(prior, reduction))) + spare.sum()
+        return log_spike_and_slab(beta[own], included[own], scale, prior, reduction) + spare.sum()
 
     def draw(rng: np.random.Generator, included: Floats, scale: float) -> Floats:
         prior, reduction = late.settled()
         beta, own = rng.normal(0, reduction.typical_coefficients), reduction.columns
-        working = rng.normal(0, np.sqrt(_variance(included[own], scale, prior)))
-        used = included[own] if point_mass else True
-        beta[own] = np.where(used, prior.to_coefficients(working[None])[0], beta[own])
+        drawn = draw_spike_and_slab(rng, included[own], scale, prior)
+        beta[own] = np.where(included[own], drawn, beta[own]) if point_mass else drawn
         return beta
 
     options: dict[str, Any] = {"logp": logp, "draw": draw, "signature": "(c),()->(c)", "dims": dims}

@@ -31,12 +31,7 @@ class Conditional:
     """
 
     def __init__(
-        self,
-        block: SlabBlock,
-        coordinates: SlabUnits,
-        model: pm.Model,
-        point: Draws,
-        options: Any,
+        self, block: SlabBlock, coordinates: SlabUnits, model: pm.Model, point: Draws, options: Any
     ) -> None:
         own = [model[block.gamma], model[block.carrier]]
         terms = [term for term in model.basic_RVs + model.potentials if term not in own]

@@ -34,12 +34,6 @@ class ExtendedUpdate(Update):
         self.start(np.random.default_rng(0), 0, 0)
         self._drawn_given(posterior.space.forced_in)  # compiles, before any worker process starts
 
-    def start(self, rng: np.random.Generator, tune: int, draws: int) -> None:
-        self.restore({}, rng)
-
-    def save(self) -> Saved:
-        return {}
-
     def restore(self, saved: Saved, rng: np.random.Generator) -> None:
         self.rng = rng
         self._chain: Any = None

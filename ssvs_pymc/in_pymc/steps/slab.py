@@ -12,7 +12,7 @@ from scipy.special import logit
 from ssvs_pymc.common.arrays import Draws, Floats
 from ssvs_pymc.common.messages import SamplingWarning, warn
 from ssvs_pymc.in_pymc.steps.conditional import Conditional
-from ssvs_pymc.in_pymc.steps.hold import EARLY_STEPS, Hold
+from ssvs_pymc.in_pymc.steps.pause import EARLY_STEPS, TuningPause
 from ssvs_pymc.in_pymc.steps.ridge import Probe, ridge
 from ssvs_pymc.in_pymc.steps.slab_block import SlabBlock, SlabUnits
 from ssvs_pymc.in_pymc.steps.update import Saved, Update, arguments, compiled, inclusion_statistic
@@ -62,7 +62,7 @@ class SlabUpdate(Update):
 
     def start(self, rng: np.random.Generator, tune: int, draws: int) -> None:
         self.rng, self.tune, self.steps, self.next_fit = rng, tune, 0, 0
-        self.hold, self.moves = Hold(tune), MOVES_A_DRAW[0]
+        self.pause, self.moves = TuningPause(tune), MOVES_A_DRAW[0]
         count = self.conditional.count
         self.follow, self.centre = (
             np.zeros((self.conditional.ends[-1] - count, count)),
@@ -72,7 +72,7 @@ class SlabUpdate(Update):
 
     def save(self) -> Saved:
         saved = {name: getattr(self, name) for name in _PLAIN_STATE}
-        saved |= {"held_from": self.hold.first, "visits": list(self.visits)}
+        saved |= {"held_from": self.pause.first, "visits": list(self.visits)}
         if self.steps:  # the first step makes a new mover
             saved |= {"curvature": self.curvature, "mover": self.mover.save()}
         return saved
@@ -80,7 +80,7 @@ class SlabUpdate(Update):
     def restore(self, saved: Saved, rng: np.random.Generator) -> None:
         self.start(rng, saved["tune"], 0)
         vars(self).update({name: saved[name] for name in _PLAIN_STATE})
-        self.hold.first = saved["held_from"]
+        self.pause.first = saved["held_from"]
         self.visits.extend(saved["visits"])
         if self.steps:
             self._use(saved["curvature"])
@@ -154,7 +154,7 @@ class SlabUpdate(Update):
         if self.steps >= EARLY_STEPS // 2:
             one_sd = abs(self.follow) / np.sqrt(abs(curvature.diagonal()) + 1)
             carried = np.maximum((x @ self.follow.T).std(axis=0), one_sd.max(axis=1))
-            self.hold.plan(stretch=(carried / spread()).max(initial=0))
+            self.pause.plan(stretch=(carried / spread()).max(initial=0))
 
     def _warn_if_too_narrow(self, curvature: Floats) -> None:
         if 0 < (sharpest := curvature.diagonal().max()) < 0.1:
@@ -193,7 +193,9 @@ class SlabUpdate(Update):
         """
         width, selectable = len(self.centre), self.mover.rules.term_of_column
         precision = np.zeros(width)  # of the prior; flat beyond the selectable columns
-        precision[: len(selectable)] = start.gamma[selectable] / self.mover.ladder.now.slab_scale**2
+        precision[: len(selectable)] = (
+            start.gamma[selectable] / self.mover.tethering.now.slab_scale**2
+        )
         moving = (precision > 0) | (np.arange(width) >= len(selectable))
 
         def height(visit: Visit) -> float:
@@ -215,7 +217,7 @@ class SlabUpdate(Update):
     def _condition(self, point: Draws) -> None:
         if self.hyperparameters is not None:
             inclusion, scale = self.hyperparameters(*arguments(self.inputs, point))
-            self.mover.ladder.now.slab_scale = max(abs(scale.item()), 1e-100)
+            self.mover.tethering.now.slab_scale = max(abs(scale.item()), 1e-100)
             if self.has_inclusion:
                 self.mover.rules.log_odds[:] = logit(inclusion).clip(-700, 700) * self.space.free
 
@@ -250,7 +252,7 @@ class SlabUpdate(Update):
         statistics = dict.fromkeys(self.statistics, inclusion)
         if tuning:
             self.visits.append(now)
-            if self.hold.applies(self.steps, gain + gained > 5 + 4 * math.sqrt(now.gamma.sum())):
+            if self.pause.applies(self.steps, gain + gained > 5 + 4 * math.sqrt(now.gamma.sum())):
                 return {}, statistics
         return self._values(now), statistics
 

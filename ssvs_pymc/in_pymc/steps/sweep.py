@@ -217,14 +217,11 @@ class Sweep(Update):
         outputs = [graph.finite, *drawn, *graph.split(pt.sigmoid(odds))]
         return compiled([graph.noise, *self.inputs], outputs, self.options)
 
-    def start(self, rng: np.random.Generator, tune: int, draws: int) -> None:
-        self.restore({"running_sums": True}, rng)
-
     def save(self) -> Saved:
         return {"running_sums": self.running_sums}
 
     def restore(self, saved: Saved, rng: np.random.Generator) -> None:
-        self.rng, self.running_sums = rng, saved["running_sums"]
+        self.rng, self.running_sums = rng, saved.get("running_sums", True)
 
     def step(self, point: Draws) -> tuple[Draws, Draws]:
         noise = self.rng.logistic(size=self.graph.count)

@@ -33,13 +33,13 @@ class Update(ABC):
     indicators: dict[str, str]
     tune_steps: int | None = None
 
-    @abstractmethod
     def start(self, rng: np.random.Generator, tune: int, draws: int) -> None:
         """Forget any earlier chain."""
+        self.restore({}, rng)
 
-    @abstractmethod
     def save(self) -> Saved:
         """All that the next steps depend on, but for the point and the random generator."""
+        return {}
 
     @abstractmethod
     def restore(self, saved: Saved, rng: np.random.Generator) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, logsumexp
 
-from ssvs_pymc.common.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.arrays import Bools, Floats, Ints, spans
 from ssvs_pymc.data.columns import column_norms
 from ssvs_pymc.data.reduction import OVERWHELMING_T, Reduction
 from ssvs_pymc.kernels.enumeration import (
@@ -52,12 +52,12 @@ class Enumerator:
         first_column, ordinary = reduction.first_column, reduction.strength < OVERWHELMING_T
         self.space, self.rules = space, kernel_rules(space, first_column)
         self.first_column, self.overlapping = first_column, overlapping
-        self.smallest, self.largest = np.flatnonzero(space.log_size > -np.inf)[[0, -1]].tolist()
+        self.smallest, self.largest = space.sizes[[0, -1]].tolist()
         singles = np.flatnonzero(space.free & ordinary & (np.diff(first_column) == 1))
         leaves = singles[self.rules.leaf_bias[first_column[singles]] == 0][::-1]
         options = [leaves[:count] for count in range(min(len(leaves), MOST_LANE_TERMS) + 1)]
         # Lanes waste work on sizes that the prior rules out, so a size limit may call for fewer.
-        limited = self.largest < space.counted.sum()
+        limited = self.largest < space.size(~space.forced_out)
         self.lane_terms = min(options, key=self._log_work) if limited else options[-1]
         upper = space.counted & ~space.forced_out
         upper[self.lane_terms] = False
@@ -114,8 +114,7 @@ class Enumerator:
         return np.concatenate([*(np.arange(first[t], first[t + 1]) for t in terms), first[-1:]])
 
     def _batches(self, count: int) -> list[slice]:
-        step = max(int(WORK_A_BATCH * len(self.tasks) / math.exp(self.log_work)), 1)
-        return [slice(start, start + step) for start in range(0, count, step)]
+        return spans(count, int(WORK_A_BATCH * len(self.tasks) / math.exp(self.log_work)))
 
     def _run(
         self, factor: Floats, scores: Scores, tasks: NDArray[np.int8], keep: int, targets: Targets

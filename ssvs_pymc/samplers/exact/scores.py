@@ -65,7 +65,7 @@ def at_variance(
 def zellner(posterior: ZellnerPosterior, space: ModelSpace, columns: Ints) -> tuple[Floats, Scores]:
     prior, df, data = posterior.prior, posterior.reduction.df, _with_response(posterior, columns)
     widths = np.sort(np.diff(posterior.reduction.first_column))[::-1]
-    counts = np.arange(widths[: np.flatnonzero(space.log_size > -np.inf)[-1]].sum() + 1)
+    counts = np.arange(widths[: space.sizes[-1]].sum() + 1)
     log_size = _by_lane(space.log_size + posterior.log_null, -np.inf)
     cost, factor = np.where(counts <= df, 0.0, -np.inf), _triangle(data)
     alias_cost = _by_rank(np.where(counts < df, 0.0, -np.inf))

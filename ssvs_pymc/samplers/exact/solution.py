@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import Executor
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from scipy.special import logsumexp, softmax
 from ssvs_pymc.common.arrays import Bools, Draws, Floats, Ints, end_to_end
 from ssvs_pymc.common.limits import require_room_for_draws
 from ssvs_pymc.common.workers import Progress, threads
+from ssvs_pymc.priors.model_sets import every_model
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.samplers.choice import choose_sampler
 from ssvs_pymc.samplers.costs import NODES_A_MODEL
@@ -30,7 +32,7 @@ KEPT_MODELS = 256
 type Report = Callable[[float], object]
 
 
-class _Census:
+class _Summation:
     """Sums over one space: a pass at each node of the quadrature, or just one if there is none."""
 
     def __init__(self, posterior: GaussianPosterior, space: ModelSpace) -> None:
@@ -98,7 +100,7 @@ class _Census:
         return np.concatenate(models), np.repeat(list(self.passes), counts)
 
 
-class _ListedCensus(_Census):
+class _ListedSummation(_Summation):
     """Under a general R no work is shared between models, so each is weighed on its own."""
 
     posterior: CorrelatedPosterior
@@ -109,14 +111,7 @@ class _ListedCensus(_Census):
 
     def take(self, keep: int, pool: Executor, report: Report) -> Sums:
         space = self.space
-        models = space.forced_in[None]
-        for term in np.flatnonzero(space.free):
-            larger = models[space.size(models) < self.enumerator.largest]
-            larger[:, term] = True
-            for child in np.flatnonzero(space.children == term):
-                larger = larger[space.allowed_children(larger)[:, child]]
-            models = np.concatenate([models, larger])
-        self.models = models = models[space.log_weight(models) > -np.inf]
+        self.models = models = every_model(space).dense()
         parts, weights = np.array_split(models, 1 + 8 * len(models) // MODELS_A_CALL), []
         for log_evidence in pool.map(self.posterior.log_evidence, parts):
             weights.append(log_evidence - self.posterior.reduction.log_constant)
@@ -138,8 +133,8 @@ class _ListedCensus(_Census):
         return self.models[chosen][which], nodes.log_variance[picks]
 
 
-def _census(posterior: GaussianPosterior, space: ModelSpace) -> _Census:
-    kind = _ListedCensus if isinstance(posterior, CorrelatedPosterior) else _Census
+def _summation(posterior: GaussianPosterior, space: ModelSpace) -> _Summation:
+    kind = _ListedSummation if isinstance(posterior, CorrelatedPosterior) else _Summation
     return kind(posterior, space)
 
 
@@ -152,24 +147,20 @@ def _duration(log_nanoseconds: float) -> str:
     return f"{math.exp(log_seconds):.0f} seconds"
 
 
+@dataclass(eq=False)
 class Exact:
-    """The exact answers of a `Fit`; `evidence.source.Enumeration` says what they are."""
+    """The exact answers of a `Result`; `evidence.source.Enumeration` says what they are."""
 
-    def __init__(
-        self,
-        posterior: GaussianPosterior,
-        cores: int,
-        pip: Floats,
-        sizes: Floats,
-        log_marginal: float,
-        top: Bools,
-    ) -> None:
-        self.posterior, self.cores = posterior, cores
-        self.pip, self.sizes, self.log_marginal, self.top = pip, sizes, log_marginal, top
+    posterior: GaussianPosterior
+    cores: int
+    pip: Floats
+    sizes: Floats
+    log_marginal: float
+    top: Bools
 
     def _take(self, space: ModelSpace, keep: int) -> Sums:
         with threads(self.cores) as pool:
-            return _census(self.posterior, space).take(keep, pool, lambda _: None)
+            return _summation(self.posterior, space).take(keep, pool, lambda _: None)
 
     def best(self, count: int) -> Bools:
         """At least the `count` most probable models, in no exact order."""
@@ -190,11 +181,11 @@ def solve(posterior: GaussianPosterior, plan: Plan) -> tuple[Exact, Draws]:
     """Visit every model, and make independent draws."""
     space, columns = posterior.space, len(posterior.reduction.columns)
     draws, cores, rng = plan.chains * plan.draws, plan.cores, np.random.default_rng(plan.seed)
-    census = _census(posterior, space)
-    if census.log_work > math.log(MOST_WORK):
+    summation = _summation(posterior, space)
+    if summation.log_work > math.log(MOST_WORK):
         raise ValueError(
             f"exact() would visit about 2^{space.log_count / math.log(2):.0f} models, which would "
-            f"take about {_duration(census.log_work - math.log(cores))} on {cores} cores. Its "
+            f"take about {_duration(summation.log_work - math.log(cores))} on {cores} cores. Its "
             f"limit is {MOST_WORK / 60e9:.0f} minutes of one core. Use sample(), or set max_size."
         )
     if columns > MOST_COLUMNS:
@@ -205,12 +196,12 @@ def solve(posterior: GaussianPosterior, plan: Plan) -> tuple[Exact, Draws]:
     chain = choose_sampler(posterior, may_focus=False).chain(rng, start=space.smallest(rng))
     assert isinstance(chain, GaussianChain)
     with threads(cores) as pool, Progress("Enumerating", 1.0, plan.progressbar) as progress:
-        sums = census.take(
+        sums = summation.take(
             KEPT_MODELS, pool, lambda done: progress.update(min(done, 0.99 - progress.n))
         )
         if sums.log_total == -math.inf:
             raise NoModelError(NO_MODEL)
-        gamma, log_variance = census.draw(draws, pool, rng)
+        gamma, log_variance = summation.draw(draws, pool, rng)
         order = rng.permutation(draws)
         batches = np.array_split(order, 1 + int(draws * chain.cycle_cost / 5e6))
         parts = [chain.given(gamma[batch], log_variance[batch]) for batch in batches]

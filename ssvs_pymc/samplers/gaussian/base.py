@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ssvs_pymc.common.arrays import Bools, Draws, Floats, Ints
+from ssvs_pymc.common.arrays import Bools, Draws, Floats, Ints, spans
 from ssvs_pymc.data.columns import Columns, LazyColumns, column_norms
 from ssvs_pymc.data.reduction import Reduction
 from ssvs_pymc.kernels import jit
@@ -27,6 +27,7 @@ class GaussianPosterior(Posterior):
     response: Floats
     spike: Floats
     units: Floats  # (column,) of the kernel's coefficients
+    noise_prior: Floats = np.zeros((3, 1))  # as `Scales.noise`
     spikes = NO_SPIKES  # what the kernel does with them
     hyperprior, log_t = np.zeros(0), 0.0  # of Zellner's slab
 
@@ -36,8 +37,12 @@ class GaussianPosterior(Posterior):
     @abstractmethod
     def slab(self) -> Slab: ...
 
-    @abstractmethod
-    def noise(self, space: ModelSpace) -> Noise: ...
+    def noise(self, space: ModelSpace) -> Noise:
+        shape, rate, normaliser = self.noise_prior
+        fixed = jit.scalars(
+            df=float(self.reduction.df), by_size=bool(np.ptp(shape) or np.ptp(rate))
+        )
+        return Noise(self.response, self.spike, shape, rate, normaliser, space.log_size, fixed)
 
     @abstractmethod
     def scalars(self, log_variance: Floats, log_t: Floats, rank: Ints) -> Draws:
@@ -48,18 +53,8 @@ class GaussianPosterior(Posterior):
         """The model's variables, from what the collapsed kernel recorded."""
 
     @abstractmethod
-    def conditioned(
-        self,
-        log_variance: Floats,
-        log_t: Floats,
-        coefficients: Floats,
-        columns: Floats,
-        rng: np.random.Generator,
-    ) -> tuple[Floats, Floats]:
-        """For each draw, the slab's log scale; and the response to regress, once or by draw.
-
-        `coefficients @ columns.T` is each draw's fit without the spikes.
-        """
+    def log_scale(self, log_variance: Floats, log_t: Floats) -> Floats:
+        """What the odds of gamma are conditioned on: see `kernels.odds.Slab`."""
 
     @abstractmethod
     def _log_evidence(self, gamma: Bools) -> Floats: ...
@@ -74,8 +69,11 @@ class GaussianPosterior(Posterior):
         return np.zeros(len(self.reduction.columns), dtype=bool)
 
     def log_evidence(self, gamma: Bools) -> Floats:
-        parts = np.split(gamma, range(MODELS_A_CALL, len(gamma), MODELS_A_CALL))
-        found = [self._log_evidence(part) for part in parts if len(part)]
+        found = [
+            self._log_evidence(gamma[part])
+            for part in spans(len(gamma), MODELS_A_CALL)
+            if len(gamma)
+        ]
         return np.concatenate([np.zeros(0), *found]) + self.reduction.log_constant
 
     def _columns_of(self, size: float) -> float:
@@ -99,13 +97,8 @@ class GaussianPosterior(Posterior):
         """(3, model): see `fit_models`."""
         most = int(np.diff(bounds).max(initial=0))
         work, out = lane_zeros(most + 1, len(self.response) + most), np.zeros((3, len(bounds)))
-        fit_models(*members, bounds, self.response, self.spike, variances, ridged, work, *out)
+        fit_models(*members, bounds, self.response, self.spike, variances, ridged, work, out)
         return out
-
-    def _noise(self, space: ModelSpace, shape: Floats, rate: Floats, normaliser: Floats) -> Noise:
-        by_size = bool(np.ptp(shape) or np.ptp(rate))
-        fixed = jit.scalars(df=float(self.reduction.df), by_size=by_size)
-        return Noise(self.response, self.spike, shape, rate, normaliser, space.log_size, fixed)
 
     def named(self, trace: Trace, selectable: Floats, rng: np.random.Generator) -> Draws:
         scalars = self.scalars(trace.log_variance, trace.log_t, trace.rank)

@@ -10,7 +10,7 @@ from ssvs_pymc.common.arrays import Bools, Floats
 from ssvs_pymc.common.limits import too_many_members
 from ssvs_pymc.kernels.collapsed import CONDITIONED, INTEGRATED, Continuous, Trace, run_collapsed
 from ssvs_pymc.kernels.jit import scalars
-from ssvs_pymc.kernels.jump import new_walk
+from ssvs_pymc.kernels.jump import Search, new_walk
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.kernels.tableau import new_tableau
 from ssvs_pymc.priors.space import ModelSpace
@@ -64,8 +64,8 @@ class CollapsedChain(GaussianChain[GaussianPosterior]):
         return self._cycle_cost
 
     def _fill(self, trace: Trace, moving: bool, cycles: int) -> None:
-        state = (self.tableau, self.slab, self.noise, self.rules, self.selection, self.walk)
-        run_collapsed(*state, self.continuous, moving, cycles, trace, self.rng)
+        search = Search(self.tableau, self.slab, self.rules, self.selection, self.walk)
+        run_collapsed(search, self.noise, self.continuous, moving, cycles, trace, self.rng)
         if self.tableau.now.overflowed:
             raise ValueError(too_many_members(len(self.tableau.members)))
 

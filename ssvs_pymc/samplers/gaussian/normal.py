@@ -6,12 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ssvs_pymc.common.arrays import Bools, Draws, Floats, Ints
+from ssvs_pymc.common.arrays import BLOCK_CELLS, Bools, Draws, Floats, Ints, spans
 from ssvs_pymc.common.limits import require_memory
 from ssvs_pymc.data.reduction import Reduction
 from ssvs_pymc.kernels.collapsed import CONDITIONED, INTEGRATED, NO_SPIKES, Trace
 from ssvs_pymc.kernels.lanes import in_lanes
-from ssvs_pymc.kernels.noise import Noise
 from ssvs_pymc.kernels.odds import Slab, new_slab
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.space import ModelSpace
@@ -31,8 +30,8 @@ class NormalPosterior(GaussianPosterior):
     def __init__(self, reduction: Reduction, space: ModelSpace, prior: Scales) -> None:
         super().__init__(reduction, space)
         self.prior = prior
-        self.shape, self.rate, self.log_normaliser = prior.noise
-        self.working, response, spike = self._rotated(prior.to_working(reduction.data))
+        self.shape, self.rate, self.log_normaliser = self.noise_prior = prior.noise
+        self.working, response, spike = self._rotated(prior.to_working(reduction.predictors))
         self.units = np.sqrt(prior.slab**2 - prior.spike**2)
         self.data = self._laid_out(self.working * self.units)
         self.response, self.spike = in_lanes(response), in_lanes(spike)
@@ -106,32 +105,17 @@ class NormalPosterior(GaussianPosterior):
         if self.prior.is_point_mass:
             return NO_SPIKES
         widest = self.spike.max() / self.reduction.noise_sd**2
-        if self.prior.correlation is not None or integrates_spikes(widest, self.data.size, 0.5):
+        if self.prior.correlation is not None or integrates_spikes(
+            widest, math.prod(self.data.shape), 0.5
+        ):
             return INTEGRATED
         return CONDITIONED
 
     def slab(self) -> Slab:
         return new_slab(np.ones(1), zellner=False, df=self.reduction.df)
 
-    def noise(self, space: ModelSpace) -> Noise:
-        return self._noise(space, self.shape, self.rate, self.log_normaliser)
-
-    def conditioned(
-        self,
-        log_variance: Floats,
-        log_t: Floats,
-        coefficients: Floats,
-        columns: Floats,
-        rng: np.random.Generator,
-    ) -> tuple[Floats, Floats]:
-        response, spike = self.response[: len(self.data)], self.spike[: len(self.data)]
-        if self.prior.is_point_mass:
-            return log_variance, response[None]
-        variance, fitted = np.exp(log_variance)[:, None], coefficients @ columns.T
-        share = spike / (variance + spike)
-        return log_variance, rng.normal(
-            response - share * (response - fitted), np.sqrt(share * variance)
-        )
+    def log_scale(self, log_variance: Floats, log_t: Floats) -> Floats:
+        return log_variance
 
     def scalars(self, log_variance: Floats, log_t: Floats, rank: Ints) -> Draws:
         return {"sigma": np.exp(log_variance / 2)}
@@ -171,8 +155,7 @@ class CorrelatedPosterior(NormalPosterior):
     def _log_likelihood(self, gamma: Bools) -> LogDensity:
         rows, columns = self.working.shape
         variances, squares = np.zeros((2, len(gamma), rows))
-        step = max(2**20 // self.working.size, 1)
-        for part in (slice(first, first + step) for first in range(0, len(gamma), step)):
+        for part in spans(len(gamma), 2 * BLOCK_CELLS // self.working.size):
             included = gamma[part][:, None, self.reduction.term_of_column]
             scaled = self.working * np.where(included, self.prior.slab, self.prior.spike)
             axes, lengths, _ = np.linalg.svd(scaled @ self.root, full_matrices=rows > columns)

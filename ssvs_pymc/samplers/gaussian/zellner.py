@@ -11,7 +11,6 @@ from ssvs_pymc.common.arrays import Bools, Draws, Floats, Ints
 from ssvs_pymc.data.reduction import NEGLIGIBLE, Reduction
 from ssvs_pymc.kernels.collapsed import Trace
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
-from ssvs_pymc.kernels.noise import Noise
 from ssvs_pymc.kernels.odds import Slab, new_slab
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.priors.zellner import ZellnerSlab
@@ -27,7 +26,7 @@ class ZellnerPosterior(GaussianPosterior):
     def __init__(self, reduction: Reduction, space: ModelSpace, prior: ZellnerSlab) -> None:
         super().__init__(reduction, space)
         self.prior, self.length = prior, math.sqrt(reduction.total_squares)
-        self.data = self._laid_out(reduction.data / reduction.norms)
+        self.data = self._laid_out(reduction.predictors / reduction.norms)
         self.hyperprior, self.log_t = prior.hyperprior, math.log(prior.t)
         self.response = in_lanes(reduction.response / self.length)
         self.units = self.length / reduction.norms
@@ -68,19 +67,8 @@ class ZellnerPosterior(GaussianPosterior):
         stretch[self.reduction.df + 1 :] = np.inf  # rounding must not let in more than a full rank
         return new_slab(stretch, zellner=True, df=self.reduction.df)
 
-    def noise(self, space: ModelSpace) -> Noise:
-        unused = np.zeros(1)
-        return self._noise(space, unused, unused, unused)
-
-    def conditioned(
-        self,
-        log_variance: Floats,
-        log_t: Floats,
-        coefficients: Floats,
-        columns: Floats,
-        rng: np.random.Generator,
-    ) -> tuple[Floats, Floats]:
-        return np.logaddexp(0, log_t), self.response[None, : len(self.data)]
+    def log_scale(self, log_variance: Floats, log_t: Floats) -> Floats:
+        return np.logaddexp(0, log_t)
 
     def scalars(self, log_variance: Floats, log_t: Floats, rank: Ints) -> Draws:
         draws = {"sigma": self.length * np.exp(log_variance / 2)}

@@ -8,15 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ssvs_pymc.common.arrays import Bools, Draws, Floats, Ints
-from ssvs_pymc.kernels.glm import Path, run_glm
+from ssvs_pymc.kernels.glm import Path, Truth, run_glm
 from ssvs_pymc.kernels.lanes import lane_zeros
 from ssvs_pymc.priors.space import ModelSpace
-from ssvs_pymc.samplers.chain import (
-    LEAST_WORK_A_DRAW,
-    MOST_WORK_A_DRAW,
-    Chain,
-    kernel_rules,
-)
+from ssvs_pymc.samplers.chain import LEAST_WORK_A_DRAW, MOST_WORK_A_DRAW, Chain, kernel_rules
 from ssvs_pymc.samplers.glm.laplace import LOG_TWO_PI
 from ssvs_pymc.samplers.glm.observed import Observed
 from ssvs_pymc.samplers.surrogate.expansion import Surrogate
@@ -35,7 +30,7 @@ class Setting:
 
     Attributes
     ----------
-    tilt : (term,) how far the surrogate's log odds of inclusion are known to fall short.
+    boost : (term,) how far the surrogate's log odds of inclusion are known to fall short.
     gamma, coefficients : a good state.
     """
 
@@ -44,15 +39,15 @@ class Setting:
     space: ModelSpace
     first_column: Ints
     strength: Floats
-    tilt: Floats
+    boost: Floats
     gamma: NDArray
     coefficients: Floats
 
     def log_posterior(self, gamma: NDArray, slab: Floats, log_likelihood: Floats) -> Floats:
-        """Of kernel states, whose log likelihood lacks the tilt. The spikes' prior is left out."""
+        """Of kernel states, whose log likelihood lacks the boost. The spikes' prior is left out."""
         columns = gamma @ np.diff(self.first_column)
         log_prior = self.space.log_weight(gamma) - (np.sum(slab**2, -1) + columns * LOG_TWO_PI) / 2
-        return log_likelihood + gamma @ self.tilt + log_prior
+        return log_likelihood + gamma @ self.boost + log_prior
 
 
 class GlmChain(Chain):
@@ -64,7 +59,7 @@ class GlmChain(Chain):
         start: Bools | None = None,
     ) -> None:
         self.setting, self.finish, self.rng = setting, finish, rng
-        space = replace(setting.space, log_odds=setting.space.log_odds + setting.tilt)
+        space = replace(setting.space, log_odds=setting.space.log_odds + setting.boost)
         rules = kernel_rules(space, setting.first_column, setting.strength)
         self.mover = Mover(setting.surrogate, space, rules, rng)
         self._rows, self._cycle_cost = setting.observed.new_rows(), setting.observed.cost
@@ -88,7 +83,7 @@ class GlmChain(Chain):
 
     def _place(self, gamma: NDArray, coefficients: Floats) -> None:
         self.mover.place(gamma, coefficients, self.setting.observed)
-        self.mover.current.now.log_likelihood -= self.setting.tilt @ gamma
+        self.mover.current.now.log_likelihood -= self.setting.boost @ gamma
 
     def run(self, count: int, cycles: int = 1) -> Path:
         setting, state = self.setting, self.mover.current
@@ -100,8 +95,8 @@ class GlmChain(Chain):
             log_likelihood=np.zeros(count),
             inclusion=np.zeros((count, len(state.gamma))),
         )
-        data = setting.observed.observations
-        run_glm(data, self._rows, setting.tilt, cycles, path, *self.mover.kernel_state)
+        truth = Truth(setting.observed.observations, self._rows, setting.boost)
+        run_glm(truth, self.mover.state, cycles, path, self.rng)
         self.mover.check()
         return path
 
@@ -119,19 +114,19 @@ class GlmChain(Chain):
         that helps at all, until the true ones have nothing left to add.
         """
         mover = self.mover
-        mover.ladder.now.forced = True
+        mover.tethering.now.forced = True
         mover.use_only(0)
         mover.pacing.explore(int(10 + mover.pacing.events_to_explore / COOLING_STEPS))
         heat = np.inf
         for _ in range(COOLING_STEPS):
-            heat = mover.ladder.now.heat = max(min(mover.misfit, heat), 1.0)
+            heat = mover.tethering.now.heat = max(min(mover.misfit, heat), 1.0)
             self.run(1)
-        mover.ladder.now.heat = 1.0
+        mover.tethering.now.heat = 1.0
         for _ in range(2):
             self._cycle_cost = mover.adapt(self.setting.observed.cost, final=False)
             mover.use_only(0)
             self.run(1)
-        mover.ladder.now.forced = False
+        mover.tethering.now.forced = False
         mover.forget()
 
     def adapt(self) -> Iterator[None]:

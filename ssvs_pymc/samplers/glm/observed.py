@@ -5,17 +5,12 @@ import math
 
 import numpy as np
 
-from ssvs_pymc.common.arrays import Draws, Floats, Ints, spans
+from ssvs_pymc.common.arrays import CACHE_CELLS, Draws, Floats, Ints, spans
 from ssvs_pymc.common.limits import require_memory
 from ssvs_pymc.data.columns import column_norms
-from ssvs_pymc.data.rows import BLOCK_CELLS, Rows, dense
+from ssvs_pymc.data.rows import Rows, dense
 from ssvs_pymc.data.scatter import Scatter
-from ssvs_pymc.kernels.densities import (
-    ROW_MULTIPLE,
-    SLOPE,
-    Observations,
-    log_likelihoods,
-)
+from ssvs_pymc.kernels.densities import ROW_MULTIPLE, SLOPE, Observations, log_likelihoods
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.likelihoods.base import SIGMA, GlmLikelihood
 from ssvs_pymc.samplers import costs
@@ -60,7 +55,7 @@ class Observed:
         whiten[:, used] = axes[:kept] / sds / lengths[:kept, None]
         basis = lane_zeros(self.rank, -(-self.count // ROW_MULTIPLE) * ROW_MULTIPLE)
         basis[0, : self.count] = 1.0
-        for part in spans(self.count, max(16 * BLOCK_CELLS // whiten.shape[1], 64)):
+        for part in spans(self.count, max(16 * CACHE_CELLS // whiten.shape[1], 64)):
             centred = dense(self.rows.X[part]) - scatter.mean[:-1]
             basis[1:, : self.count][:, part] = whiten @ centred.T
         return basis
@@ -135,7 +130,7 @@ class Observed:
         """The curvature along (coordinate, direction) `directions` that these rows' ones add to."""
         count = self.size if directions is None else directions.shape[1]
         curvature = np.zeros((count, count))
-        for part in spans(self.count, max(BLOCK_CELLS // self.rank, 1024)):
+        for part in spans(self.count, max(CACHE_CELLS // self.rank, 1024)):
             block = self.basis[:, part]
             block = block if directions is None else directions[: self.rank].T @ block
             curvature[: len(block), : len(block)] += (block * by_row[part]) @ block.T

@@ -94,7 +94,7 @@ def find_plateaus(
     return found
 
 
-def tilt(plateaus: list[Plateau], space: ModelSpace, size: int) -> Floats:
+def boost(plateaus: list[Plateau], space: ModelSpace, size: int) -> Floats:
     """(term,) what the surrogate's log odds lack, in a model of about this size.
 
     Another term may explain the same rows, so leaving must still be proposed now and then.

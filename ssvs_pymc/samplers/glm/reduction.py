@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ssvs_pymc.common.arrays import Bools, Floats
+from ssvs_pymc.data.columns import Columns
 from ssvs_pymc.data.reduction import LeastSquares, Reduction
 from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.data.scatter import Scatter, scatter
@@ -97,7 +98,7 @@ class LinkReduction(Reduction):
         self.total_squares = self._link_sd**2 * weights.sum()
         return by_row[LINEAR] + by_row[SLOPE] / weights * self.noise_sd**2
 
-    def recoded_least_squares(self, recode: Callable[[Floats], Floats]) -> LeastSquares:
+    def recoded_least_squares(self, recode: Callable[[Columns], Floats]) -> LeastSquares:
         """With the standard errors of the likelihood's own weights."""
         observed = self.observed
         if self.has_sigma:

@@ -11,7 +11,7 @@ from ssvs_pymc.common.arrays import Bools, Floats
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.samplers.glm.chain import GlmChain, Setting
 from ssvs_pymc.samplers.glm.expansions import expansion_at, expansion_over
-from ssvs_pymc.samplers.glm.plateaus import find_plateaus, tilt
+from ssvs_pymc.samplers.glm.plateaus import boost, find_plateaus
 from ssvs_pymc.samplers.glm.posterior import GlmPosterior
 from ssvs_pymc.samplers.posterior import Sampler
 from ssvs_pymc.samplers.surrogate.expansion import Expansion
@@ -40,7 +40,7 @@ class Pilot:
             space,
             posterior.reduction.first_column,
             posterior.reduction.strength,
-            tilt(self.plateaus, space, int(space.size(gamma.astype(bool)))),
+            boost(self.plateaus, space, int(space.size(gamma.astype(bool)))),
             gamma.copy(),
             coefficients,
         )

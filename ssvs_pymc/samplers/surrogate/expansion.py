@@ -116,7 +116,9 @@ class Surrogate:
         if self._spike_axes is not None:
             white, sds = rng.standard_normal(u.shape), self._spike_sds
             prior = white @ self._spike_axes.T
-            seen = np.divide(spikes[:, flat : flat + len(sds)], sds, out=+prior, where=sds > 0)
+            seen = np.divide(
+                spikes[:, flat : flat + len(sds)], sds, out=prior.copy(), where=sds > 0
+            )
             u += (white + (seen - prior) @ self._spike_axes) * self.spike
         if not flat:
             return u

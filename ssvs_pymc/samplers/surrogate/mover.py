@@ -1,7 +1,6 @@
 """One chain's use of a surrogate: the kernels' state, and its tuning."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +8,11 @@ from numpy.typing import NDArray
 from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.common.limits import too_many_members
 from ssvs_pymc.kernels.jit import scalars
-from ssvs_pymc.kernels.jump import new_walk
+from ssvs_pymc.kernels.jump import Search, new_walk
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.kernels.odds import new_slab
 from ssvs_pymc.kernels.selection import Rules
-from ssvs_pymc.kernels.surrogate import Ladder, State, decide_and_propose
+from ssvs_pymc.kernels.surrogate import MoveState, State, Tethering, decide_and_propose
 from ssvs_pymc.kernels.tableau import new_tableau
 from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.samplers.chain import new_selection
@@ -32,7 +31,7 @@ class Mover:
     """Moves gamma and the coefficients together, leaving the true posterior invariant.
 
     Call `place`, then `move`; while tuning, call `adapt` every few dozen moves. Compiled callers
-    pass `kernel_state` to `propose` and `decide` instead of calling `move`.
+    pass `state` to `propose` and `decide` instead of calling `move`.
     """
 
     def __init__(
@@ -47,14 +46,14 @@ class Mover:
         self.quadratic = surrogate.quadratic._replace(slope=in_lanes(surrogate.quadratic.slope))
         self.current, self.proposed = self._new_state(), self._new_state()
         self._slab = new_slab(np.ones(1), zellner=False, df=1)
-        rows, rungs, terms = len(surrogate.data), len(TETHERS), len(space.terms)
+        rows, choices, terms = len(surrogate.data), len(TETHERS), len(space.terms)
         settings = {"slab_scale": 1.0, "forced": False, "refined": False}
-        self.ladder = Ladder(
+        self.tethering = Tethering(
             tethers=TETHERS,
             drifts=DRIFTS,
-            cumulative=np.zeros(rungs),
-            tried=np.zeros(rungs),
-            accepted=np.zeros(rungs),
+            cumulative=np.zeros(choices),
+            tried=np.zeros(choices),
+            accepted=np.zeros(choices),
             inclusion=np.zeros(terms),
             surprise=np.zeros(terms),
             trust=np.zeros(terms),
@@ -64,7 +63,7 @@ class Mover:
             pull=lane_zeros(rows),
             scratch=lane_zeros(rows),
             drawn=np.zeros(len(self.tableau.members)),
-            now=scalars(rung=0, weighted_for=0.0, excess=0.0, heat=1.0, **settings),
+            now=scalars(choice=0, weighted_for=0.0, excess=0.0, heat=1.0, **settings),
         )
         self.forget()
         self.pacing.explore(10)
@@ -83,13 +82,13 @@ class Mover:
         )
 
     @property
-    def kernel_state(self) -> tuple[Any, ...]:
-        jumping = (self.tableau, self._slab, self.rules, self.selection, self.walk)
-        return (*jumping, self.quadratic, self.ladder, self.current, self.proposed, self.rng)
+    def state(self) -> MoveState:
+        search = Search(self.tableau, self._slab, self.rules, self.selection, self.walk)
+        return MoveState(search, self.quadratic, self.tethering, self.current, self.proposed)
 
     def _arrays(self) -> Iterator[NDArray]:
-        """Views of every array and number in `kernel_state`."""
-        for record in self.kernel_state[:-1]:
+        """Views of every array and number in `state`."""
+        for record in (*self.state.search, *self.state[1:]):
             for part in record:
                 if isinstance(part, np.record):
                     yield from (np.asarray(part)[name] for name in part.dtype.names or ())
@@ -108,9 +107,11 @@ class Mover:
         """Start here. Under a point mass, the values of excluded coefficients are ignored."""
         state, included = self.current, gamma[self.rules.term_of_column]
         self._require_room(included.sum() > len(self.tableau.members))
-        parts = self.surrogate.split(included, coefficients, self.ladder.now.slab_scale, self.rng)
+        parts = self.surrogate.split(
+            included, coefficients, self.tethering.now.slab_scale, self.rng
+        )
         state.slab[:], state.spikes[:], state.fitted[:] = map(in_lanes, parts)
-        state.gamma[:] = self.ladder.inclusion[:] = gamma
+        state.gamma[:] = self.tethering.inclusion[:] = gamma
         state.point[:] = parts[2] @ self.quadratic.to_point
         self.evaluate(state, evaluate)
 
@@ -124,13 +125,13 @@ class Mover:
 
     def move(self, evaluate: Evaluate, count: int = 1) -> Floats:
         """Returns an unbiased estimate of each term's inclusion probability."""
-        state, inclusion = self.kernel_state, np.zeros_like(self.ladder.inclusion)
-        decide_and_propose(False, True, *state)
+        state, inclusion = self.state, np.zeros_like(self.tethering.inclusion)
+        decide_and_propose(False, True, state, self.rng)
         for left in reversed(range(count)):
             self.check()
             self.evaluate(self.proposed, evaluate)
-            decide_and_propose(True, left > 0, *state)
-            inclusion += self.ladder.inclusion
+            decide_and_propose(True, left > 0, state, self.rng)
+            inclusion += self.tethering.inclusion
         return inclusion / count
 
     def coefficients(self) -> Floats:
@@ -150,18 +151,18 @@ class Mover:
         q = self.quadratic
         return float(np.sum((q.centre + q.slope - self.current.fitted) ** 2)) / len(q.to_point)
 
-    def use_only(self, rung: int) -> None:
-        self.ladder.cumulative[:] = np.arange(len(TETHERS)) >= rung
+    def use_only(self, choice: int) -> None:
+        self.tethering.cumulative[:] = np.arange(len(TETHERS)) >= choice
 
     @property
     def acceptance(self) -> Floats:
-        """(rung,) so far, and 0 for a rung not tried."""
-        return self.ladder.accepted / np.maximum(self.ladder.tried, 1)
+        """(choice,) so far, and 0 for a choice not tried."""
+        return self.tethering.accepted / np.maximum(self.tethering.tried, 1)
 
     @property
     def _merit(self) -> Floats:
         """A rejection costs more than its own time: chains stick where the surrogate is thin."""
-        return ((self.ladder.accepted + 0.5) / (self.ladder.tried + 1)) ** 2 / (1 + TETHERS)
+        return ((self.tethering.accepted + 0.5) / (self.tethering.tried + 1)) ** 2 / (1 + TETHERS)
 
     @property
     def moves_to_forget(self) -> float:
@@ -170,9 +171,9 @@ class Mover:
 
     def forget(self) -> None:
         """Try every tether afresh."""
-        self.ladder.tried[:] = self.ladder.accepted[:] = self.ladder.toggles[:] = 0.0
-        self.ladder.now.refined = False
-        self.ladder.cumulative[:] = np.arange(1, len(TETHERS) + 1) / len(TETHERS)
+        self.tethering.tried[:] = self.tethering.accepted[:] = self.tethering.toggles[:] = 0.0
+        self.tethering.now.refined = False
+        self.tethering.cumulative[:] = np.arange(1, len(TETHERS) + 1) / len(TETHERS)
 
     def _shares(self) -> Floats:
         """Tethered moves keep a share even where they lose: tuning may have missed a heavy tail."""
@@ -187,12 +188,12 @@ class Mover:
 
         Moves are exact only after a `final` call.
         """
-        ladder, pacing = self.ladder, self.pacing
+        tethering, pacing = self.tethering, self.pacing
         shares = self._shares() + (0.0 if final else 0.04)
-        ladder.cumulative[:] = np.cumsum(shares) / shares.sum()
-        ladder.cumulative[-1] = 1.0
-        ladder.tried[:] *= 0.7
-        ladder.accepted[:] *= 0.7
+        tethering.cumulative[:] = np.cumsum(shares) / shares.sum()
+        tethering.cumulative[-1] = 1.0
+        tethering.tried[:] *= 0.7
+        tethering.accepted[:] *= 0.7
 
         columns = float(self.current.gamma @ np.diff(self.rules.first_column))
         fixed = evaluation_cost + pacing.costs.surrogate_refresh(
@@ -205,7 +206,11 @@ class Mover:
 
     def _refine(self, move_cost: float) -> float:
         """Rao-Blackwellise the inclusion estimates where that pays. Returns the work it adds."""
-        ladder, acceptance, cost = self.ladder, self.acceptance[0], self.pacing.costs.two_sweeps
-        ladder.now.refined = ladder.cumulative[0] * acceptance > 0.45 and cost < move_cost
-        ladder.trust[:] = (ladder.toggles[1] + acceptance) / (ladder.toggles[0] + 1)
-        return cost * ladder.now.refined
+        tethering, acceptance, cost = (
+            self.tethering,
+            self.acceptance[0],
+            self.pacing.costs.two_sweeps,
+        )
+        tethering.now.refined = tethering.cumulative[0] * acceptance > 0.45 and cost < move_cost
+        tethering.trust[:] = (tethering.toggles[1] + acceptance) / (tethering.toggles[0] + 1)
+        return cost * tethering.now.refined

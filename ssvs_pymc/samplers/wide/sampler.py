@@ -114,6 +114,7 @@ class WideSampler(Sampler[GaussianPosterior]):
         estimates = draws["inclusion_probability"]
         known = np.flatnonzero(np.bincount(estimates.indices) >= FEWEST_VISITS)
         for part in spans(len(known), SCAN_CELLS // estimates.shape[0]):
-            own = estimates[:, known[part]].toarray().reshape(chains, -1, len(known[part]))
+            own = estimates[:, known[part]].toarray()
+            own = own.reshape(chains, len(own) // chains, own.shape[1])
             means[:, known[part]], errors[known[part]] = own.mean(axis=1), mcse(own)
         return means, errors

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.common.arrays import Floats
+from ssvs_pymc.common.arrays import Floats, from_slots
 from ssvs_pymc.common.limits import FEWER_TERMS, require_memory
-from ssvs_pymc.kernels.jump import new_walk
+from ssvs_pymc.kernels.collapsed import NO_SPIKES
+from ssvs_pymc.kernels.jump import Search, new_walk
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.kernels.scan import scan_models
 from ssvs_pymc.kernels.tableau import new_tableau
@@ -50,11 +51,14 @@ class Scanner:
         size = 24 * (len(held) + len(members)) * (self.width + len(posterior.data))
         require_memory(size, f"Weighing all columns against {len(held):,} of them", FEWER_TERMS)
         columns = posterior.data[:, held]
-        slots = np.where(members >= 0, np.searchsorted(held, members), -1).astype(np.int32)
-        coefficients = spread(slots, visits.coefficients, np.zeros((len(slots), len(held))))
-        log_scales, targets = posterior.conditioned(
-            visits.log_variance, visits.log_t, coefficients, columns, rng
-        )
+        log_scales = posterior.log_scale(visits.log_variance, visits.log_t)
+        targets = posterior.response[None, : len(columns)]
+        if posterior.spikes != NO_SPIKES:  # draw them, given the slab part
+            slots = np.where(members >= 0, np.searchsorted(held, members), -1)
+            fitted = from_slots(slots, visits.coefficients, len(held)).toarray() @ columns.T
+            variance, spike = np.exp(log_scales)[:, None], posterior.spike[: len(columns)]
+            share = spike / (variance + spike)
+            targets = rng.normal(targets - share * (targets - fitted), np.sqrt(share * variance))
         products = in_lanes(np.vstack([columns.T, targets]) @ posterior.data)
 
         tableau = new_tableau(
@@ -66,15 +70,10 @@ class Scanner:
         tableau = tableau._replace(gram=products[: len(held)], variance=posterior.variance)
         tableau.now.overlaps = posterior.overlapping.any()
         tableau.gram_line[held] = np.arange(len(held))
-        state = (
-            posterior.slab(),
-            posterior.noise(self.space),
-            rules,
-            new_selection(self.space, rules, self.space.always),
-            new_walk(self.width, 1),
-        )
-        odds = lane_zeros(len(members), self.width)
-        scan_models(tableau, *state, members, log_scales, products[len(held) :], with_swaps, odds)
+        selection = new_selection(self.space, rules, self.space.always)
+        search = Search(tableau, posterior.slab(), rules, selection, new_walk(self.width, 1))
+        noise, odds = posterior.noise(self.space), lane_zeros(len(members), self.width)
+        scan_models(search, noise, members, log_scales, products[len(held) :], with_swaps, odds)
         return odds[:, : self.width]
 
     def conditionals(self, visits: Visits, rng: np.random.Generator) -> Floats:

@@ -47,15 +47,15 @@ def largest_z(likelihood, spike, rows=10, repeats=500, forced=False):
         observed = Observed(drawn, LIKELIHOODS[likelihood], columns, np.arange(4))
         observed = observed.with_noise_prior(3, 3, 3 * np.log(3) - gammaln(3))
         before = np.append(beta, coordinates_of(observed, given))
-        tilt = np.array([0.7, -0.5, 0])
+        boost = np.array([0.7, -0.5, 0])
         setting = Setting(
-            observed, surrogate, space, np.array([0, 1, 3, 4]), np.ones(3), tilt, gamma, before
+            observed, surrogate, space, np.array([0, 1, 3, 4]), np.ones(3), boost, gamma, before
         )
         if chain is None:
             chain = GlmChain(setting, None, rng)
             chain.mover.adapt(300, final=True)
-            chain.mover.ladder.cumulative[:] = [0.3, 0.5, 0.7, 0.9, 1, 1, 1, 1]
-            chain.mover.ladder.now.refined, chain.mover.ladder.now.forced = True, forced
+            chain.mover.tethering.cumulative[:] = [0.3, 0.5, 0.7, 0.9, 1, 1, 1, 1]
+            chain.mover.tethering.now.refined, chain.mover.tethering.now.forced = True, forced
         chain.setting = setting
         chain.return_home()
         path = chain.run(1, 30)

@@ -4,7 +4,7 @@ EARLY_STEPS = 100  # before NUTS first rescales itself
 RECOVERY_STEPS = 300  # two of its windows, and some to adapt the step size
 
 
-class Hold:
+class TuningPause:
     """NUTS scales itself to the spread that it sees, but then samples given the coefficients.
 
     If they carry an intercept `stretch` times as far as it can go alone, trajectories get as much

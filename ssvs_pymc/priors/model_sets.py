@@ -10,17 +10,14 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 from scipy.special import comb
 
-from ssvs_pymc.common.arrays import Bools, Floats, Ints
+from ssvs_pymc.common.arrays import BLOCK_CELLS, Bools, Floats, Ints, spans
 from ssvs_pymc.common.messages import listed
 from ssvs_pymc.priors.space import ModelSpace
 
-BATCH_INDICATORS = 2**22
 
-
-def batches(count: int, width: int) -> Iterator[slice]:
-    """Slices of `count` rows, each small enough to hold densely. There is always one."""
-    step = max(BATCH_INDICATORS // max(width, 1), 1)
-    return (slice(start, min(start + step, count)) for start in range(0, max(count, 1), step))
+def batches(count: int, width: int) -> list[slice]:
+    """Of rows of indicators, each small enough to hold densely."""
+    return spans(count, 8 * BLOCK_CELLS // max(width, 1))
 
 
 def _sparse(gamma: NDArray) -> csr_array:
@@ -109,22 +106,17 @@ class ModelDraws:
         return self if step == 1 else ModelDraws(self.models[kept], index)
 
 
-def _free_sizes(space: ModelSpace) -> Ints:
-    weights = space.log_size[space.size(space.forced_in) :][: space.free.sum() + 1]
-    return np.flatnonzero(weights > -np.inf)
-
-
 def listing_length(space: ModelSpace) -> float:
     """How many models `every_model` has to look at; infinite if that overflows."""
     with np.errstate(over="ignore"):
-        return float(comb(space.free.sum(), _free_sizes(space)).sum())
+        return float(comb(space.free.sum(), space.sizes - space.size(space.forced_in)).sum())
 
 
 def every_model(space: ModelSpace) -> Models:
     free = np.flatnonzero(space.free).tolist()
 
     def parts() -> Iterator[Bools]:
-        for size in _free_sizes(space):
+        for size in space.sizes - space.size(space.forced_in):
             count = comb(len(free), size, exact=True)
             flat = np.fromiter(chain.from_iterable(combinations(free, size)), np.int64)
             for rows in batches(count, len(space.terms)):
