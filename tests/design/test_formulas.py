@@ -240,5 +240,5 @@ def test_limits(rng):
     with pytest.raises(ValueError, match="limit of 250,000 interactions"):
         from_formula("x0 ~ .**2", pd.DataFrame(rng.random((5, 3000))).add_prefix("x"))
     tall = pd.DataFrame({"y": rng.random(600_000), "u": np.arange(600_000) % 2000})
-    with pytest.raises(ValueError, match="over the limit of 8 GB"):
+    with pytest.raises(ValueError, match="the limit is 8 GB"):
         from_formula("y ~ C(u)", tall)

@@ -151,10 +151,8 @@ def test_chains_that_have_not_met_give_a_large_error():
 def test_slow_and_noisy_evidences_keep_to_a_small_budget():
     class Simulated(Tabulated):
         def log_evidence_and_error(self, gamma):
-            return self.log_evidence(gamma) + noise[gamma @ self.code], np.full(len(gamma), 0.05)
-
-        def to_within(self, error):
-            return self
+            exact = super().log_evidence_and_error(gamma)[0]
+            return exact + noise[gamma @ self.code], np.full(len(gamma), 0.05)
 
     noise = np.random.default_rng(0).normal(0, 0.05, 2**14)
     source = Simulated(14, cost=5e6)

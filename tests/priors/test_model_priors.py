@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import comb, logsumexp
-from scipy.stats import betabinom
+from scipy.stats import betabinom, binom
 
 from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.priors import heredity as counting
@@ -114,7 +114,9 @@ def test_a_restricted_space_matches_brute_force(problem):
     assert smallest.sum() == size[kept > 0].min()
     drawn = np.bincount(space.draw(rng, 4000) @ code, minlength=len(kept))
     assert not drawn[kept == 0].any()
-    assert (np.abs(drawn - 4000 * kept) <= 5 * np.sqrt(4000 * kept) + 3).all()
+    # Exact tails, since most counts are near 0. A run looks at some 10**5 of them.
+    tails = binom.cdf(drawn, 4000, kept.clip(0, 1)), binom.sf(drawn - 1, 4000, kept.clip(0, 1))
+    assert np.min(tails) > 1e-9
 
 
 @pytest.mark.parametrize("heredity", ["strong", "weak"])

@@ -1,9 +1,15 @@
+import arviz as az
 import numpy as np
 import oracle
 import pytest
 import shared_data
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 import ssvs_pymc as ssvs
+from ssvs_pymc.common.monte_carlo import mixing
+from ssvs_pymc.results.diagnostics import LEAST_ESS, MOST_R_HAT, _wary_mixing
 
 TAXI = "np.log(trip_duration) ~ np.log1p(haversine_km) + vendor_id + passenger_count + min_temp_f"
 
@@ -53,3 +59,44 @@ def test_a_fit_prints_short_and_keeps_names_as_text():
     assert lines[2].split()[:2] == ["<b>a&b</b>", "1.000"]
     assert "&lt;b&gt;a&amp;b&lt;/b&gt;" in fit._repr_html_()
     assert "<b>a" not in fit._repr_html_()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::ssvs_pymc.SamplingWarning")
+@pytest.mark.parametrize("draws", [301, 1000])
+def test_ess_and_r_hat_are_those_of_arviz(draws):
+    fit = oracle.sample(ssvs.Regression("y ~ .", oracle.simulate(0)), draws, collapsed=False)
+    posterior, table = fit.idata["posterior"], fit.diagnose()
+    varying = posterior["gamma"].std(["chain", "draw"]).to_numpy() > 0
+    assert varying.any()
+    shown = {
+        "beta": (fit.summary(), posterior["beta"]),
+        "gamma": (table.iloc[:-2][varying], posterior["gamma"][..., varying]),
+        "log posterior": (table.iloc[-1], fit.idata["sample_stats"]["log_posterior"]),
+    }
+    for name, (own, values) in shown.items():
+        np.testing.assert_allclose(own["ess"], az.ess(values, method="mean"), err_msg=name)
+        np.testing.assert_allclose(own["r_hat"], az.rhat(values, method="split"), err_msg=name)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("chains", [1, 3])
+def test_mixing_does_not_depend_on_units(chains):
+    draws = np.random.default_rng(0).normal(size=(chains, 400, 1)).cumsum(axis=1)
+    found = mixing(draws * [1, 1e-40, 0])
+    assert found["ess"][0] == pytest.approx(found["ess"][1])
+    assert found["ess"][0] < 30
+    assert found["r_hat"][0] == pytest.approx(found["r_hat"][1])
+    assert found["r_hat"][0] > 1.05
+    assert np.isnan(found["ess"][2])
+    assert found["r_hat"][2] == 1
+
+
+@settings(max_examples=100)
+@given(st.integers(0, 2**32), st.floats(0.5, 0.99), st.integers(20, 1500), st.integers(1, 4))
+def test_the_quick_screen_passes_nothing_that_arviz_flags(seed, memory, draws, chains):
+    noise = np.random.default_rng(seed).normal(size=(chains, draws + 300, 8))
+    series = lfilter([1], [1, -memory], noise, axis=1)[:, 300:]
+    wary, true = _wary_mixing(series), mixing(series)
+    passed = (wary["ess"] >= LEAST_ESS) & (wary["r_hat"] <= MOST_R_HAT)
+    assert (true["ess"][passed] >= LEAST_ESS).all()
+    assert (true["r_hat"][passed] <= MOST_R_HAT).all()

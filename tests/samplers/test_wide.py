@@ -180,3 +180,14 @@ def test_very_wide_data_declare_a_model_or_refuse_by_cause():
     X = sparse.random_array((2000, 100_000), density=0.01, rng=0)
     with pytest.raises(ValueError, match=r"would need 14\.9 GB"):
         ssvs.Regression.from_arrays(X, np.arange(2000) % 2, likelihood="logistic")
+
+
+@pytest.mark.usefixtures("narrow_focus")
+def test_sparse_draws_estimate_the_terms_outside_the_core(monkeypatch):
+    monkeypatch.setattr(fitting, "MOST_STORED_CELLS", 100)
+    reg, slow = oracle.paired("g-prior", oracle.simulate(4, 9, (1.5, 0, 0, 0, 0, 0)))
+    assert (reg.sampler.focus[1] < 1).sum() >= 3
+    fit = oracle.sample(reg, 200, tune=0, target_mcse=0.01)
+    assert "all_terms" in fit.idata
+    assert fit.pip_mcse.max() <= 0.01  # which 800 single values of gamma could not reach
+    assert (abs(fit.pip - slow.posterior().pip) < 4.5 * fit.pip_mcse).all()

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from ssvs_pymc.common.arrays import Bools, Draws, Floats, Ints, from_slots
 from ssvs_pymc.common.limits import FEWER_COLUMNS, require_memory, too_many_members
@@ -18,6 +20,16 @@ from ssvs_pymc.samplers.wide.scanner import Scanner, Visits, spread
 MOST_MEMBERS = 256
 CELLS_A_CALL = 2**20
 WORK_TO_REFOCUS = 2.0  # the work on a set of columns, over that of drawing it
+
+
+class Stretch(NamedTuple):
+    """Consecutive draws of one chain."""
+
+    visits: Visits
+    log_posterior: Floats
+    rank: Ints
+    core_inclusion: Floats
+    guests: Ints  # if sparse: (2, any) draw and column of every cycle's members outside the core
 
 
 class FocusedChain(Chain):
@@ -99,15 +111,12 @@ class FocusedChain(Chain):
         refocus = self.inner.pacing.costs.refocus(len(self.members), tail, len(self.terms), lazy)
         self.period = math.ceil(WORK_TO_REFOCUS * refocus / self.inner.cycle_cost)
 
-    def visits(self, count: int, cycles: int) -> tuple[Visits, Floats, Ints, Floats]:
-        """The next draws, each after so many cycles of the inner kernel.
-
-        With their log posteriors, their ranks, and the inclusion estimates of the core.
-        """
+    def run(self, count: int, cycles: int) -> Stretch:
+        """The next draws, each after so many cycles of the inner kernel."""
         core, total = len(self.core), count * cycles
         members = np.full((count, MOST_MEMBERS), -1, dtype=np.int32)
         coefficients, scalars = np.zeros(members.shape), np.zeros((3, count))
-        rank = np.zeros(count, dtype=np.int64)
+        rank, guests = np.zeros(count, dtype=np.int64), [np.zeros((2, 0), dtype=np.int64)]
         gamma, sums = np.zeros((count, core), dtype=np.int8), np.zeros((total, 3 * core + 1))
         if not count:
             self.inner.run(0, 1)  # compiles
@@ -117,6 +126,9 @@ class FocusedChain(Chain):
             controls = trace.controls[:, :core], trace.controls[:, width : width + core]
             parts = (trace.inclusion[:, :core], *controls, trace.controls[:, -1:])
             np.concatenate(parts, axis=1, out=sums[first : first + self.period])
+            if self.sparse:
+                cycle, place = np.nonzero(trace.gamma[:, core:])
+                guests.append(np.array([(first + cycle) // cycles, self.columns[core + place]]))
 
             kept = Trace._make(values[(-first - 1) % cycles :: cycles] for values in trace)
             draws = slice(first // cycles, first // cycles + len(kept.gamma))
@@ -133,7 +145,8 @@ class FocusedChain(Chain):
         if count:
             duration = cycles * self.inner.walk.pace.duration
             self.controls.correct(gamma, means[:, :core], means[:, core:], duration)
-        return Visits(members, coefficients, *scalars[:2]), scalars[2], rank, means[:, :core]
+        visits = Visits(members, coefficients, *scalars[:2])
+        return Stretch(visits, scalars[2], rank, means[:, :core], np.hstack(guests))
 
     def _by_term(self, by_column: NDArray) -> NDArray:
         if by_column.shape[1] == len(self.scanner.space.terms):
@@ -147,13 +160,13 @@ class FocusedChain(Chain):
         return self._by_term(spread(visits.members, 1, np.zeros(shape, dtype=np.int8)))
 
     def search(self, count: int) -> tuple[NDArray[np.int8], Floats]:
-        visits, _, _, core_inclusion = self.visits(count, self.cycles)
-        return self._gamma(visits), core_inclusion
+        stretch = self.run(count, self.cycles)
+        return self._gamma(stretch.visits), stretch.core_inclusion
 
     def advance(self, count: int) -> Draws:
-        visits, log_posterior, rank, core_inclusion = self.visits(count, self.cycles)
+        visits, log_posterior, rank, core_inclusion, _ = stretch = self.run(count, self.cycles)
         if self.sparse:
-            return self._sparse(visits, rank, core_inclusion) | {"log_posterior": log_posterior}
+            return self._sparse(stretch)
         inclusion = self.scanner.conditionals(visits, self.rng)
         inclusion[:, self.core] = core_inclusion
         trace = Trace(
@@ -168,8 +181,9 @@ class FocusedChain(Chain):
         )
         return self.posterior.finish(trace, self.rng)
 
-    def _sparse(self, visits: Visits, rank: Ints, core_inclusion: Floats) -> Draws:
-        """Outside the core, a draw's estimate of inclusion is gamma itself."""
+    def _sparse(self, stretch: Stretch) -> Draws:
+        """Outside the core, a draw's estimate of inclusion is the mean of gamma over its cycles."""
+        visits, log_posterior, rank, core_inclusion, (draw, guest) = stretch
         posterior, reduction, count = self.posterior, self.posterior.reduction, len(rank)
         terms, members = reduction.terms, visits.members
         draws = posterior.scalars(visits.log_variance, visits.log_t, rank)
@@ -192,6 +206,8 @@ class FocusedChain(Chain):
         always, core = np.flatnonzero(self.scanner.space.always), self.terms[self.core]
         owners = with_fixed(always, np.where(members >= 0, self.terms[members], -1))
         draws["gamma"] = from_slots(owners, np.ones(owners.shape, dtype=np.int8), len(terms))
-        listed = with_fixed(core, np.where(np.isin(owners, core), -1, owners))
-        estimates = np.hstack([core_inclusion, np.ones(owners.shape)])
-        return draws | {"inclusion_probability": from_slots(listed, estimates, len(terms))}
+        estimates = np.hstack([np.ones((count, len(always))), core_inclusion])
+        inclusion = from_slots(np.tile(np.append(always, core), (count, 1)), estimates, len(terms))
+        shares = np.full(len(draw), 1 / self.cycles)
+        inclusion += csr_array((shares, (draw, self.terms[guest])), inclusion.shape)
+        return draws | {"inclusion_probability": inclusion, "log_posterior": log_posterior}

@@ -54,7 +54,7 @@ def _learn_chances(scanner: Scanner, starts: Iterable[Bools], rng: np.random.Gen
                 pass
             draws = min(1 + 16 * number, DRAWS_A_ROUND)
             cycles = int(WORK_A_ROUND * number / DRAWS_A_ROUND / chain.cycle_cost) + 1
-            parts.append(chain.visits(draws, cycles)[0])
+            parts.append(chain.run(draws, cycles).visits)
             gamma[terms] = False
             gamma[terms[chain.members]] = True
         visits = joined(parts)

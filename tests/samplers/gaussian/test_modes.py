@@ -102,4 +102,4 @@ def test_tuning_counts_the_gram_rows_that_it_computes():
     for _ in range(20):
         chain.run(1, 1)
         rows.append(chain.tableau.now.gram_rows)
-    assert 0 < np.mean(rows) * chain.pacing.gram_row_cost < chain.cycle_cost
+    assert 0 < np.mean(rows) * chain.pacing.costs.gram_row < chain.cycle_cost
