@@ -16,7 +16,7 @@ import ssvs_pymc as ssvs
 
 SHAPES = [(200, 20), (2000, 20), (2000, 200), (20_000, 200), (100, 400), (100, 4000)]
 PRIORS = [ssvs.PointMass(), ssvs.GPrior(), ssvs.Robust()]
-LIKELIHOODS = ["student_t", "logistic", "probit", "poisson", "negative_binomial"]
+LIKELIHOODS = ["student_t", "logistic", "probit", "poisson", "negative_binomial", "gamma"]
 METHODS = ["summary", "diagnose", "top_models", "credible_sets", "jointness", "loo"]
 PLOTS = ["inclusion", "models", "coefficients", "model_size", "running_inclusion", "jointness"]
 
@@ -32,6 +32,8 @@ def response(likelihood, linear, rng):
         return 2 * linear + rng.logistic(size=len(linear)) > 0
     if likelihood in ("poisson", "negative_binomial"):
         return rng.poisson(np.exp(linear))
+    if likelihood == "gamma":
+        return rng.gamma(2, np.exp(linear) / 2)
     return linear + rng.normal(size=len(linear))
 
 

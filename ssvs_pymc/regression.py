@@ -34,8 +34,9 @@ class Regression(Problem):
     formula : such as ``"y ~ ."`` or ``"np.log(y) ~ a * b + bs(x, df=4)"``.
     data : a pandas, polars or Dask data frame, or a dict of columns.
     likelihood : "gaussian"; "student_t", which resists outliers; "logistic" or "probit", for two
-        outcomes or for successes out of `trials`; "poisson" or "negative_binomial", for counts.
-        Of two labels the second is the success; ``I(y == "case") ~ ...`` picks your own.
+        outcomes or for successes out of `trials`; "poisson" or "negative_binomial", for counts;
+        "gamma", for positive amounts. Of two labels the second is the success;
+        ``I(y == "case") ~ ...`` picks your own.
     prior : on the coefficients; by default `GeorgeMcCulloch()`, which needs no tuning.
     model_prior : on which terms are in. By default `BetaBinomial(1, 1)`, or `BetaBinomial(1, p)`
         where there are about as many columns as rows (or trials), or more.
@@ -48,6 +49,7 @@ class Regression(Problem):
 
     Examples
     --------
+    >>> import numpy as np, pandas as pd
     >>> rng = np.random.default_rng(0)
     >>> data = pd.DataFrame(rng.normal(size=(100, 3)), columns=["a", "b", "c"])
     >>> data["y"] = 2 * data["b"] + rng.normal(size=100)

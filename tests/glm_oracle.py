@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 from scipy import optimize, special, stats
 
-LIKELIHOODS = ["logistic", "probit", "poisson", "negative_binomial", "student_t"]
-PARAMETERS = {"negative_binomial": ["alpha"], "student_t": ["sigma", "nu"]}
+LIKELIHOODS = ["logistic", "probit", "poisson", "negative_binomial", "student_t", "gamma"]
+PARAMETERS = {"negative_binomial": ["alpha"], "student_t": ["sigma", "nu"], "gamma": ["alpha"]}
 
 
 def distribution(likelihood, linear, given, trials=None, weights=None):
@@ -14,6 +14,8 @@ def distribution(likelihood, linear, given, trials=None, weights=None):
     if likelihood == "student_t":
         scale = given[0] / np.sqrt(1 if weights is None else weights)
         return stats.t, (given[1], linear, scale)
+    if likelihood == "gamma":
+        return stats.gamma, (given[0], 0, np.exp(linear) / given[0])
     if likelihood == "poisson":
         return stats.poisson, (np.exp(linear),)
     if likelihood == "negative_binomial":
@@ -32,11 +34,12 @@ def log_density(likelihood, y, linear, given, trials=None, weights=None):
     kind, arguments = distribution(likelihood, linear, given, trials, weights)
     if likelihood == "student_t":
         return kind.logpdf(y, *arguments)
-    return kind.logpmf(y, *arguments) * (1 if weights is None else weights)
+    density = kind.logpdf if likelihood == "gamma" else kind.logpmf
+    return density(y, *arguments) * (1 if weights is None else weights)
 
 
 def log_prior_of_logs(likelihood, given, nu, lam):
-    if likelihood == "negative_binomial":
+    if likelihood in ("negative_binomial", "gamma"):
         return stats.expon.logpdf(given[0] ** -0.5) + np.log(given[0] ** -0.5 / 2)
     if likelihood == "student_t":
         variance = stats.invgamma.logpdf(given[0] ** 2, nu / 2, scale=nu * lam / 2)

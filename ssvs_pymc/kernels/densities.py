@@ -15,7 +15,7 @@ from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.kernels.jit import entry, inlined, inner
 from ssvs_pymc.kernels.lanes import LANES, Lanes, load, splat, store, total, where
 
-LOGISTIC, PROBIT, POISSON, NEGATIVE_BINOMIAL, STUDENT_T = range(5)
+LOGISTIC, PROBIT, POISSON, NEGATIVE_BINOMIAL, STUDENT_T, GAMMA = range(6)
 LINEAR, VALUE, SLOPE = range(3)  # what is worked out for each row
 ROW_MULTIPLE = 2 * LANES
 CHUNK = 512  # rows; their part of the basis is still in cache when the gradient needs it
@@ -106,6 +106,8 @@ def _shape_terms(own: KernelRows, shape: float) -> float:
         return _log_rising(own.levels, shape)
     if own.kind == STUDENT_T:
         return _log_rising(own.levels, shape / 2)
+    if own.kind == GAMMA:
+        return own.levels[1, 0] * (shape * (math.log(shape) - 1) - math.lgamma(shape))
     return 0.0
 
 
@@ -171,6 +173,10 @@ def _add_densities(
             slope = (shape + 1) * pull / (1.0 + pull * (y - linear))
             by_scale += slope * (y - linear)
             by_shape += 0.5 * (slope * (y - linear) - shape * soft)
+        elif own.kind == GAMMA:
+            slope = shape * weight * (math.exp(y - linear) - 1.0)
+            value = shape * weight * (y - linear) - slope
+            by_shape += value
         value += load(own.constant, at)
         store(rows, VALUE * count + at, value)
         store(rows, SLOPE * count + at, slope)

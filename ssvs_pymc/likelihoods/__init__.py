@@ -5,12 +5,13 @@ import re
 from ssvs_pymc.common.messages import unknown_name
 from ssvs_pymc.likelihoods.base import Likelihood
 from ssvs_pymc.likelihoods.binomial import Logistic, Probit
-from ssvs_pymc.likelihoods.gaussian import Gaussian
+from ssvs_pymc.likelihoods.gamma import Gamma
+from ssvs_pymc.likelihoods.gaussian import GAUSSIAN
 from ssvs_pymc.likelihoods.negative_binomial import NegativeBinomial
 from ssvs_pymc.likelihoods.poisson import Poisson
 from ssvs_pymc.likelihoods.student_t import StudentT
 
-_ALL = (Gaussian(), StudentT(), Logistic(), Probit(), Poisson(), NegativeBinomial())
+_ALL = (GAUSSIAN, StudentT(), Logistic(), Probit(), Poisson(), NegativeBinomial(), Gamma())
 LIKELIHOODS: dict[str, Likelihood] = {likelihood.name: likelihood for likelihood in _ALL}
 
 

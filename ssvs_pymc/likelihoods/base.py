@@ -146,4 +146,4 @@ class GlmLikelihood(Likelihood):
         return np.inf
 
     def check_fit(self, rows: Rows, linear: Floats, count: int, rank: int) -> None:
-        """Warn of what a fit of `rank` coefficients to `count` observations shows to be amiss."""
+        """Report what a fit of `rank` coefficients to `count` observations shows to be amiss."""

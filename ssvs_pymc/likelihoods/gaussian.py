@@ -38,7 +38,7 @@ class Gaussian(LocationScale):
     parameters = (SIGMA,)
     other_names: ClassVar = {
         "normal|linear|identity|ols|lm": "",
-        "gamma|lognormal|inversegaussian": " on the log of the response: np.log(y) ~ ...",
+        "lognormal|inversegaussian": " on the log of the response: np.log(y) ~ ...",
     }
 
     def distribution(self, linear: Any, given: Given, rows: Rows) -> tuple[Any, dict[str, Any]]:

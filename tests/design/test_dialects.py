@@ -73,7 +73,8 @@ class Binomial:
         ("normal", "'gaussian'"),
         ("t", "'student_t'"),
         ("quasipoisson", "'negative_binomial'"),
-        ("Gamma", r"'gaussian' on the log"),
+        ("Gamma(link=log)", "'gamma'"),
+        ("inverse.gaussian", r"'gaussian' on the log"),
     ],
 )
 def test_likelihoods(table, likelihood, hint):

@@ -24,7 +24,7 @@ SLAB = np.array([0.8, 0.5, 0.5, 0.6])
 def draw_parameters(likelihood, rng):
     if likelihood == "student_t":
         return [(3 / rng.gamma(3)) ** 0.5, rng.gamma(2, 10)]
-    return [rng.exponential() ** -2] if likelihood == "negative_binomial" else []
+    return [rng.exponential() ** -2] if likelihood in ("negative_binomial", "gamma") else []
 
 
 def largest_z(likelihood, spike, rows=10, repeats=500, forced=False):
