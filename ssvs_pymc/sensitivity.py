@@ -6,7 +6,7 @@ from ssvs_pymc import plots
 from ssvs_pymc.priors.models import ModelPrior
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.refits import GRID_DRAWS, Grid, refit_over_grid
-from ssvs_pymc.samplers.driver import Plan, Seed
+from ssvs_pymc.samplers.driver import Seed
 
 
 class Sensitivity(Grid):
@@ -46,5 +46,5 @@ def sensitivity(
         many terms, the `Bernoulli` priors that expect 2 and 10 of them.
     draws : for each of four chains, in the fits that are sampled.
     """
-    plan = Plan(draws, 4, cores, random_seed, progressbar)
-    return refit_over_grid(Sensitivity, regression, plan, spike, slab, model_priors)
+    grid = spike, slab, model_priors
+    return refit_over_grid(Sensitivity, regression, *grid, draws, cores, random_seed, progressbar)

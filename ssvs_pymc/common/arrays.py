@@ -1,5 +1,6 @@
 """The array types that the package passes around, and ways to cut and join them."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,14 +18,15 @@ BLOCK_CELLS = 2**19  # and of this size, are worth a matrix product
 
 
 def spans(length: int, step: int) -> list[slice]:
-    """Cuts a range into blocks. There is always one, so that results can be joined."""
+    """A range, cut into blocks."""
     step = max(step, 1)
-    return [slice(start, min(start + step, length)) for start in range(0, max(length, 1), step)]
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
 def from_slots(members: NDArray, values: NDArray, width: int) -> csr_array:
     """(..., slot) members, padded with -1, and their values, as a matrix with one row a draw."""
-    members, values = (own.reshape(-1, members.shape[-1]) for own in (members, values))
+    shape = math.prod(members.shape[:-1]), members.shape[-1]
+    members, values = members.reshape(shape), values.reshape(shape)
     draw, slot = np.nonzero(members >= 0)
     return csr_array((values[draw, slot], (draw, members[draw, slot])), (len(members), width))
 

@@ -120,10 +120,9 @@ class Reading:
         if self.missing not in ("raise", "drop"):
             raise ValueError(f"missing must be 'raise' or 'drop', not {self.missing!r}.")
         for role in self.given.keys() - {"weights", "offset", *self.likelihood.columns}:
-            if not (readers := readers_of(role)):
-                raise TypeError(f"There is no argument named {role!r}.")
             if self.given[role] is not None:
-                raise ValueError(f"{role} goes with a {' or '.join(readers)} likelihood only.")
+                names = " or ".join(readers_of(role))
+                raise ValueError(f"{role} goes with a {names} likelihood only.")
 
     @property
     def named_columns(self) -> list[str]:

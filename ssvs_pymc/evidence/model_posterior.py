@@ -91,7 +91,11 @@ class ModelPosterior:
         if self._estimates is not None:
             errors, count = self._estimates[1], self.draws.index.size
             # A term that hardly moved may yet have a rare stand-in that the chains have not met.
-            floor = np.maximum(self.pip, 1e-300) / (count * self._effort)
+            # And a model that is full gives no odds of a term's entering.
+            full = self.space.is_full(self.draws.models.sizes - self.space.always.sum())
+            floor = np.maximum(self.pip, self.draws.frequency @ full + 1e-300) / (
+                count * self._effort
+            )
             floor[(np.minimum(self._visit_share, 1 - self._visit_share) * count) >= 10] = 0
         else:
             index, seen = self.draws.index, np.flatnonzero(self.pip > 0)

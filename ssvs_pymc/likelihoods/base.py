@@ -104,10 +104,6 @@ class Likelihood(ABC):
     def has_sigma(self) -> bool:
         return SIGMA in self.parameters
 
-    @property
-    def parameter_names(self) -> list[str]:
-        return [parameter.name for parameter in self.parameters]
-
     def frequencies(self, weights: Floats | None) -> Floats | None:
         """The weights, if each is the number of observations that its row stands for."""
         counts = weights is not None and not self.has_sigma and is_count(weights).all()
@@ -145,5 +141,8 @@ class GlmLikelihood(Likelihood):
         """Of a unit of weight's log density, once a model has fitted its row."""
         return np.inf
 
+    def require_noise(self, rows: Rows, columns: Floats) -> None:
+        """Refuse a response that these columns fit so well that a parameter has no posterior."""
+
     def check_fit(self, rows: Rows, linear: Floats, count: int, rank: int) -> None:
-        """Report what a fit of `rank` coefficients to `count` observations shows to be amiss."""
+        """Warn of what a fit of `rank` coefficients to `count` observations shows to be amiss."""

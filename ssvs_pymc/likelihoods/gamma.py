@@ -49,15 +49,19 @@ class Gamma(GlmLikelihood):
         return KernelRows(GAMMA, logs, weight, -weight * logs, np.array([[0.0], [weight.sum()]]))
 
     def link_sd(self, rows: Rows) -> float:
-        logs = np.log(np.asarray(rows.y)) - (0.0 if rows.offset is None else rows.offset)
-        return max(math.sqrt(np.cov(logs, aweights=rows.weights, ddof=0)), LEAST_SPREAD)
+        return math.sqrt(np.cov(_logs_less_offset(rows), aweights=rows.weights, ddof=0))
 
     def null_intercept(self, own: KernelRows, offset: Floats) -> float:
         return special.logsumexp(own.y - offset, b=own.weight / own.weight.sum())
 
-    def check_fit(self, rows: Rows, linear: Floats, count: int, rank: int) -> None:
-        if np.std(np.log(np.asarray(rows.y)) - linear) < LEAST_SPREAD:
+    def require_noise(self, rows: Rows, columns: Floats) -> None:
+        logs = _logs_less_offset(rows)
+        if np.std(logs - columns @ np.linalg.lstsq(columns, logs)[0]) < LEAST_SPREAD:
             raise ValueError(
                 "The terms and any offset give the response exactly, so alpha has no posterior. "
                 "Leave out those that are derived from it."
             )
+
+
+def _logs_less_offset(rows: Rows) -> Floats:
+    return np.log(np.asarray(rows.y)) - (0.0 if rows.offset is None else rows.offset)

@@ -105,7 +105,7 @@ def plot_running_inclusion(
     `plot_inclusion`.
     """
     names = fit.space.terms.names
-    disagreement = np.ptp(fit.stored.pip_by_chain(), axis=0) + fit.models.pip_mcse
+    disagreement = fit.models.pip_mcse + np.ptp(fit.stored.pip_by_chain(), axis=0)
     order = canvas.descending(disagreement)
     shown = canvas.first(
         canvas.choose(names, order, var_names, filter_vars, fit.space.free), max_terms

@@ -9,9 +9,8 @@ from ssvs_pymc.plots.canvas import Names, Size, ink
 from ssvs_pymc.plots.inclusion import PIP_LABEL
 from ssvs_pymc.priors.scales import Scales, crossing
 from ssvs_pymc.problem import Problem
-from ssvs_pymc.results.refits import GRID_DRAWS, Grid, refit_over_grid
+from ssvs_pymc.results.refits import Grid, refit_over_grid
 from ssvs_pymc.results.result import Result
-from ssvs_pymc.samplers.driver import Plan
 from ssvs_pymc.tipping import tipping_points
 
 if TYPE_CHECKING:
@@ -50,8 +49,7 @@ def plot_sensitivity(
 
     result = source
     if not isinstance(result, Grid):
-        plan = Plan(GRID_DRAWS, 4, None, 0, progressbar=True)
-        result = refit_over_grid(Grid, _problem_of(result), plan, None, None, None)
+        result = refit_over_grid(Grid, _problem_of(result))
     table = result.summary()
     order = canvas.descending(table["highest"].to_numpy())
     chosen = canvas.choose(tuple(table.index), order, var_names, filter_vars)

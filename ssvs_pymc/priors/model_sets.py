@@ -16,8 +16,8 @@ from ssvs_pymc.priors.space import ModelSpace
 
 
 def batches(count: int, width: int) -> list[slice]:
-    """Of rows of indicators, each small enough to hold densely."""
-    return spans(count, 8 * BLOCK_CELLS // max(width, 1))
+    """Of rows of indicators, each small enough to hold densely. There is always one."""
+    return spans(count, 8 * BLOCK_CELLS // max(width, 1)) or [slice(0, 0)]
 
 
 def _sparse(gamma: NDArray) -> csr_array:

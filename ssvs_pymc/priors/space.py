@@ -71,6 +71,10 @@ class ModelSpace:
         """(..., term) -> (...): the number of counted terms in each model."""
         return np.asarray(np.count_nonzero(gamma & self.counted, axis=-1))
 
+    def is_full(self, size: Ints) -> Bools:
+        """Whether a limit on the size keeps a model of so many counted terms from growing."""
+        return (size == self.sizes[-1]) & (size < self.size(~self.forced_out))
+
     def log_weight(self, gamma: NDArray) -> Floats:
         """(..., term) -> (...): the log prior before it is normalised, which needs no counting."""
         gamma = np.asarray(gamma, dtype=bool)

@@ -16,6 +16,7 @@ from ssvs_pymc.common import monte_carlo
 from ssvs_pymc.common.arrays import Bools, Floats, Ints
 from ssvs_pymc.common.messages import SamplingWarning, listed, warn
 from ssvs_pymc.results.prediction import problem_of
+from ssvs_pymc.results.predictor import predicting_names
 from ssvs_pymc.results.result import Result
 
 MOST_SPREAD = 0.1
@@ -36,7 +37,7 @@ def _mixing(draws: NDArray, mixing: Mixing) -> pd.DataFrame:
 
 
 def _wary_mixing(draws: NDArray) -> dict[str, Floats]:
-    """Quick, and worse than ArviZ's, so that what passes with it passes."""
+    """Quick, with a margin for the differences from ArviZ's."""
     return {"ess": monte_carlo.ess(draws) / 2, "r_hat": monte_carlo.r_hat(draws) + 0.01}
 
 
@@ -110,12 +111,19 @@ def diagnose(
     return table.assign(problem="") if result.exact else table
 
 
-def problems_of(result: Result, above: float = -1) -> list[str]:
-    """Each problem that `diagnose` finds, with where. A sound run is passed without ArviZ."""
-    if result.exact or (diagnose(result, above, _wary_mixing)["problem"] == "").all():
-        return []
-    flagged = diagnose(result, above).query("problem != ''").groupby("problem", sort=False).groups
-    return [f"{problem}: {listed(names)}" for problem, names in flagged.items()]
+def flagged(result: Result, above: float = -1) -> pd.Series:
+    """The problems that `diagnose` finds, by quantity. A sound run is passed without ArviZ."""
+    for mixing in (_wary_mixing, monte_carlo.mixing):
+        problems = diagnose(result, above, mixing)["problem"]
+        if (problems == "").all():
+            break
+    return problems[problems != ""]
+
+
+def worded(problems: pd.Series) -> list[str]:
+    """Each kind of problem once, with where it is."""
+    groups = problems.groupby(problems.to_numpy(), sort=False).groups
+    return [f"{problem}: {listed(names.unique())}" for problem, names in groups.items()]
 
 
 class Convergence(NamedTuple):
@@ -128,7 +136,7 @@ class Convergence(NamedTuple):
 
     @classmethod
     def of(cls, result: Result) -> "Convergence":
-        names = ["beta", "intercept", *problem_of(result).design.likelihood.parameter_names]
+        names = ["beta", *predicting_names(problem_of(result).design.likelihood)]
         found = monte_carlo.mixing(np.dstack([result.variables[name] for name in names]))
         ess, r_hat = float(np.fmin.reduce(found["ess"])), float(found["r_hat"].max())
         diverging = result.stored.statistic("diverging")
@@ -140,7 +148,7 @@ class Convergence(NamedTuple):
             f"ESS {np.nan_to_num(ess):.0f}": not ess >= LEAST_ESS,
         }
         problems = [problem for problem, failed in checks.items() if failed]
-        problems += problems_of(result) if result.has_models else []
+        problems += worded(flagged(result)) if result.has_models else []
         return cls(ess, r_hat, divergences, problems)
 
 
@@ -153,7 +161,7 @@ def warn_if_unreliable(result: Result) -> None:
     collapsed = result.method == "collapsed"
     remedy = "Raise draws, or set target_mcse" if collapsed else "Use collapsed=True"
     warn_of(
-        problems_of(result, 0.005 if collapsed else -1),
+        worded(flagged(result, 0.005 if collapsed else -1)),
         "This run",
         "Its probabilities may be off by more than their reported errors. "
         f"{remedy}; fit.diagnose() has the details.",

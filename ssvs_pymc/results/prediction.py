@@ -10,11 +10,11 @@ from ssvs_pymc.common.arrays import Bools, Draws, by_chain, end_to_end
 from ssvs_pymc.common.messages import listed
 from ssvs_pymc.data.rows import Rows
 from ssvs_pymc.design.design import Weighting
-from ssvs_pymc.design.outcome import Reading
 from ssvs_pymc.evidence.selection import selected
+from ssvs_pymc.likelihoods import readers_of
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.foreign_draws import missing_draws
-from ssvs_pymc.results.predictor import Predictor
+from ssvs_pymc.results.predictor import Predictor, predicting_names
 from ssvs_pymc.results.result import Result
 
 _MODELS = ("average", "median", "best")
@@ -37,13 +37,15 @@ def new_rows(
     weighting: Weighting = "optional" if kind == "log density" else "ignored"
     if design.likelihood.has_sigma and kind in ("observation", "log density"):
         weighting = "required"
-    Reading(design.likelihood, given)  # refuses a name that only `encode` would take
+    for name in given:
+        if name not in ("weights", "offset") and not readers_of(name):
+            raise TypeError(f"Prediction has no argument named {name!r}. See help(fit.predict).")
     return design.encode(new, **given, **response, weighting=weighting)
 
 
 def predictor_of(result: Result, model: str | Iterable[str] = "average") -> Predictor:
     likelihood = problem_of(result).design.likelihood
-    names = ["intercept", *likelihood.parameter_names]
+    names = predicting_names(likelihood)
     if isinstance(model, str) and model == "average":
         if absent := [name for name in names if name not in result.variables]:
             raise missing_draws(absent)

@@ -35,6 +35,11 @@ def _row_of_each_observation(count: int, frequencies: Floats | None) -> Ints:
     return np.repeat(np.arange(count), frequencies.astype(np.int64))
 
 
+def predicting_names(likelihood: Likelihood) -> list[str]:
+    """The variables that prediction needs besides beta."""
+    return ["intercept", *(parameter.name for parameter in likelihood.parameters)]
+
+
 def _check_kind(name: str, kind: str) -> None:
     if kind not in KINDS:
         raise unknown_name(name, kind, KINDS)
@@ -67,7 +72,7 @@ class Predictor:
             beta = beta[:, used].toarray()
         if averaged:
             intercept, beta = intercept.mean(keepdims=True), beta.mean(axis=0, keepdims=True)
-        for span in spans(len(rows.index), max(BLOCK_CELLS // max(beta.shape), 128)):
+        for span in spans(max(len(rows.index), 1), max(BLOCK_CELLS // max(beta.shape), 128)):
             part = rows.part(span)
             linear = (part.X if isinstance(used, slice) else part.X[:, used]) @ beta.T
             linear += intercept if part.offset is None else intercept + part.offset[:, None]
@@ -132,7 +137,7 @@ class Predictor:
         row_of = _row_of_each_observation(len(rows.index), frequencies)
         if frequencies is not None:
             rows = replace(rows, weights=None)
-        scalars = np.dstack([self.draws[name] for name in ("intercept", *self._parameters)])
+        scalars = np.dstack([self.draws[name] for name in predicting_names(self.likelihood)])
         efficiency = np.nanmean(np.append(monte_carlo.ess(scalars) / scalars[..., 0].size, 1.0))
         results, fitted = [], []
         with warnings.catch_warnings():

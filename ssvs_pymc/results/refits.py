@@ -19,7 +19,7 @@ from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.settled import Layout, Settled
 from ssvs_pymc.priors.zellner import ZellnerSlab
 from ssvs_pymc.problem import Problem
-from ssvs_pymc.results.diagnostics import problems_of, warn_of
+from ssvs_pymc.results.diagnostics import flagged, warn_of, worded
 from ssvs_pymc.results.fitting import enumerated, sampled
 from ssvs_pymc.results.report import SHOWN_TERMS, success_notes
 from ssvs_pymc.results.result import Result
@@ -148,7 +148,15 @@ class Grid:
 
 
 def refit_over_grid[G: Grid](
-    kind: type[G], problem: Problem, plan: Plan, spike: Any, slab: Any, model_priors: Any
+    kind: type[G],
+    problem: Problem,
+    spike: Any = None,
+    slab: Any = None,
+    model_priors: Any = None,
+    draws: int = GRID_DRAWS,
+    cores: int | None = None,
+    random_seed: Seed = 0,
+    progressbar: bool = True,
 ) -> G:
     """`sensitivity` describes the arguments."""
     prior = problem.posterior.prior
@@ -179,16 +187,18 @@ def refit_over_grid[G: Grid](
         if (values := _rescaled(prior, *pair))
     }
     grid = [(*pair, name) for name in named for pair in priors]
-    rng, results = np.random.default_rng(plan.seed), []
-    troubled: dict[str, None] = {}
-    with Progress("Refitting", len(grid), plan.progressbar) as progress:
+    rng, results = np.random.default_rng(random_seed), []
+    troubled = []
+    with Progress("Refitting", len(grid), progressbar) as progress:
         for setting in grid:
             refitted = named[setting[2]].with_priors(priors[setting[:2]])
-            result = quick_fit(refitted, plan.draws, plan.cores, rng)
+            result = quick_fit(refitted, draws, cores, rng)
             results.append((result.models.pip, result.models.pip_mcse))
-            troubled |= dict.fromkeys(problems_of(result, above=0.1))
+            if not result.exact:
+                troubled.append(flagged(result, above=0.1))
             progress.update()
-    warn_of(list(troubled)[:3], "Under some priors the runs", "Raise draws.")
+    if troubled:
+        warn_of(worded(pd.concat(troubled)), "Under some priors the runs", "Raise draws.")
     selectable = problem.space.counted
     settings = pd.MultiIndex.from_tuples(grid, names=["spike", "slab", "model_prior"])
     terms = pd.Index(problem.terms, name="term")[selectable]

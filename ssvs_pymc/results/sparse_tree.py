@@ -29,9 +29,8 @@ def sparse_tree(sampler: WideSampler, draws: Draws, chains: int, y: Floats | Non
     }
     shown["model_size"] = np.diff(draws["gamma"].indptr).astype(np.int64) - space.always.sum()
     names = tuple(terms.names[term] for term in kept), tuple(terms.columns[at] for at in columns)
-    kept_terms = Terms(
-        *names, np.searchsorted(kept, terms.term_of_column[columns]), ((),) * len(kept)
-    )
+    owners = np.searchsorted(kept, terms.term_of_column[columns])
+    kept_terms = Terms(*names, owners, parents=((),) * len(kept))
     tree = to_tree(by_chain(shown, chains), kept_terms, y)
     slots = by_chain(dict(zip(("member", "beta"), to_slots(draws["beta"]), strict=True)), chains)
     tree[SPARSE_GROUP] = xr.Dataset(

@@ -61,7 +61,7 @@ def coefficient_table(result: Result, ci_prob: float) -> pd.DataFrame:
     if stored.has_beta:
         table |= {name: np.full(len(terms.columns), value) for name, value in _NEVER_IN.items()}
         used = stored.used_columns
-        for span in spans(len(used), BLOCK_CELLS // math.prod(stored.shape)) if len(used) else ():
+        for span in spans(len(used), BLOCK_CELLS // math.prod(stored.shape)):
             beta = stored.beta(used[span])
             for name, values in (moments(beta, ci_prob) | monte_carlo.mixing(beta)).items():
                 table[name][used[span]] = values

@@ -100,14 +100,13 @@ class _Run:
     def so_far(self) -> Draws:
         """The draws that every chain has reached, one chain after another."""
         count = min(self.filled)
-        chains = [end_to_end(batches) for batches in self.sparse]
-        sparse = end_to_end(
-            [{name: own[:count] for name, own in chain.items()} for chain in chains]
-        )
+        sparse = [
+            {name: own[:count] for name, own in end_to_end(one).items()} for one in self.sparse
+        ]
         dense = {
             name: own[:, :count].reshape(-1, *own.shape[2:]) for name, own in self.dense.items()
         }
-        return dense | sparse
+        return dense | end_to_end(sparse)
 
     def longest(self) -> float:
         """The counted work of the slowest chain."""

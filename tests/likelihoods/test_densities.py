@@ -93,7 +93,7 @@ def test_prediction_uses_the_same_distribution(name, seed, count):
     if seed % 3 == 0 and rows.extra.get("trials") is not None:
         rows = replace(rows, extra={}, y=rows.y % 2)
     own, linear, share = likelihoods.LIKELIHOODS[name], rows.offset, rng.random(count)
-    named = dict(zip(own.parameter_names, values[:, None], strict=True))
+    named = dict(zip(PARAMETERS.get(name, []), values[:, None], strict=True))
     kind, arguments = distribution(name, linear, values, rows.extra.get("trials"), rows.weights)
     quantile = own.quantile(share[:, None], linear[:, None], named, rows)
     assert quantile[:, 0] == pytest.approx(kind.ppf(share, *arguments), rel=1e-8)

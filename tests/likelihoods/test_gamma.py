@@ -62,3 +62,13 @@ def test_a_response_that_it_cannot_have_is_refused(change, message):
     X, y = amounts(2)
     with pytest.raises(ValueError, match=message):
         regression(X, change(X, y))
+
+
+@pytest.mark.filterwarnings("ignore::ssvs_pymc.DataWarning")
+@pytest.mark.parametrize("columns", [5, 40])
+def test_an_offset_or_always_terms_must_leave_noise_at_any_width(columns):
+    X = np.random.default_rng(0).normal(size=(30, columns + 1))
+    with pytest.raises(ValueError, match="give the response exactly"):
+        regression(X[:, 1:], np.exp(X[:, 0]), offset=X[:, 0])
+    with pytest.raises(ValueError, match="give the response exactly"):
+        regression(X + 1e4, np.exp(X[:, 0] + X[:, 1]), always=["x0", "x1"])

@@ -207,3 +207,13 @@ def test_the_usual_model_priors_count_trials_as_rows():
     table = cells.assign(k=[10, 20, 25, 30, 15], n=50)
     reg = ssvs.Regression("k ~ a + b + c", table, likelihood="logistic", trials="n")
     assert ssvs.Bernoulli(0.2) in _usual_model_priors(reg)
+
+
+def test_one_warning_names_each_problem_once():
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(50, 30)) + 1.5 * rng.normal(size=(50, 1))
+    reg = ssvs.Regression.from_arrays(X, 0.4 * X[:, :8].sum(axis=1) + rng.normal(size=50))
+    with pytest.warns(ssvs.SamplingWarning, match="imprecise: 'x") as caught:
+        reg.sensitivity(spike=1, draws=8, random_seed=np.random.SeedSequence(1), progressbar=False)
+    (message,) = (str(warning.message) for warning in caught)
+    assert message.count("imprecise") == message.count("too few effective draws") == 1

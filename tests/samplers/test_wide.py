@@ -8,6 +8,7 @@ import oracle
 import pytest
 import shared_data
 from scipy import sparse
+from scipy.stats import pearsonr
 
 import ssvs_pymc as ssvs
 from ssvs_pymc.common import limits, monte_carlo
@@ -191,3 +192,32 @@ def test_sparse_draws_estimate_the_terms_outside_the_core(monkeypatch):
     assert "all_terms" in fit.idata
     assert fit.pip_mcse.max() <= 0.01  # which 800 single values of gamma could not reach
     assert (abs(fit.pip - slow.posterior().pip) < 4.5 * fit.pip_mcse).all()
+
+
+def test_very_wide_noise_may_leave_no_column_in_view():
+    X, _, _ = wide_arrays(0, 50, 12_000)
+    y = np.random.default_rng(1).normal(size=50)
+    reg = ssvs.Regression.from_arrays(X, y, model_prior=ssvs.Bernoulli(1e-8))
+    assert not (reg.sampler.focus[1] == 1).any()
+    assert 0 < oracle.sample(reg).pip.sum() < 1e-3
+
+
+@pytest.mark.parametrize("columns", [400, 3000, 12_000])
+def test_rare_terms_keep_their_mass_when_every_model_is_full(columns):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50, columns))
+    y = 0.5 * X[:, 0] + rng.normal(size=50)
+    priors = {"prior": ssvs.GPrior(50), "model_prior": ssvs.Bernoulli(0.5, max_size=1)}
+    fit = oracle.sample(ssvs.Regression.from_arrays(X, y, **priors))
+    explained = pearsonr(X, y[:, None], axis=0).statistic ** 2
+    factors = 51.0**24 * (1 + 50 * (1 - explained)) ** -24.5
+    truth = factors / (1 + factors.sum())
+    assert fit.pip.sum() == pytest.approx(truth.sum(), abs=0.02)
+    assert (abs(fit.pip - truth) < 6 * fit.pip_mcse).all()
+
+
+def test_wide_data_predict_from_the_empty_model():
+    X, y, _ = wide_arrays(0, 40, 1000)
+    fit = oracle.sample(ssvs.Regression.from_arrays(X, y, prior=ssvs.PointMass()), 500)
+    means = fit.predict_draws(X[:1], model=[], kind="mean").to_numpy()
+    assert abs(means.mean() - y.mean()) < 4.5 * monte_carlo.mcse(means)

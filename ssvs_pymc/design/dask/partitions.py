@@ -148,7 +148,7 @@ def _over_slices[T](
 ) -> Folded[T]:
     total: Folded[T] = Tally(), None
     with placed(f"partition {number}"):
-        for rows in spans(len(table), step) if len(table) else ():
+        for rows in spans(len(table), step):
             total = _joined(merge, total, work(table.iloc[rows]))
     if total[0].first:
         total[0].first += f" of partition {number}"

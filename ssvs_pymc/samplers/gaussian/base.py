@@ -69,11 +69,7 @@ class GaussianPosterior(Posterior):
         return np.zeros(len(self.reduction.columns), dtype=bool)
 
     def log_evidence(self, gamma: Bools) -> Floats:
-        found = [
-            self._log_evidence(gamma[part])
-            for part in spans(len(gamma), MODELS_A_CALL)
-            if len(gamma)
-        ]
+        found = [self._log_evidence(gamma[part]) for part in spans(len(gamma), MODELS_A_CALL)]
         return np.concatenate([np.zeros(0), *found]) + self.reduction.log_constant
 
     def _columns_of(self, size: float) -> float:

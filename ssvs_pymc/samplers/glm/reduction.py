@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from ssvs_pymc.common.arrays import Bools, Floats
-from ssvs_pymc.data.columns import Columns
+from ssvs_pymc.data.columns import Columns, column_norms
 from ssvs_pymc.data.reduction import LeastSquares, Reduction
-from ssvs_pymc.data.rows import Rows
+from ssvs_pymc.data.rows import Rows, dense
 from ssvs_pymc.data.scatter import Scatter, scatter
 from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.kernels.densities import LINEAR, SLOPE
@@ -55,6 +55,12 @@ class LinkReduction(Reduction):
         require_overlap(rows, likelihood, terms, self.flat_columns)
         used = np.concatenate([self.columns, self.flat_columns])
         self.observed = Observed(rows, likelihood, self.scatter, used)
+        # Wide data fit any response, so there only the terms of every model are suspect.
+        suspects = self.observed.basis.T
+        if self.is_wide:
+            flat = dense(rows.X[:, self.flat_columns]) - self.scatter.mean[self.flat_columns]
+            suspects = np.column_stack([suspects[:, 0], flat / column_norms(flat)])
+        likelihood.require_noise(rows, suspects)
         working = self._winsorised(rows) if self.has_sigma else self._linearised()
         super().__init__(_scatter(replace(rows, y=working), likelihood), terms, always, self.never)
 

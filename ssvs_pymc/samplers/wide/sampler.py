@@ -22,6 +22,7 @@ SURPRISE = 0.05  # a score outside the core that shows the search has not settle
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 14
 DRAWS_A_ROUND = 32
 WORK_A_ROUND = 4e6
+MOSTLY_FULL = 0.85
 FEWEST_VISITS = 4
 MOST_SCANS = 1024
 SCAN_CELLS = 2**22
@@ -66,6 +67,8 @@ def _learn_chances(scanner: Scanner, starts: Iterable[Bools], rng: np.random.Gen
         chances = _chances(scores, scanner)
         if number + 1 >= FEWEST_ROUNDS and surprise < SURPRISE:
             break
+    full = scanner.space.is_full((visits.members >= 0).sum(axis=1))
+    scanner.is_blind = bool(full.mean() > MOSTLY_FULL)
     return chances
 
 
@@ -112,9 +115,9 @@ class WideSampler(Sampler[GaussianPosterior]):
         means[:, terms], errors[terms] = self._scanned(draws, chains)
         # The few scans miss a term that is rarely in but is then indispensable. The visits do not.
         estimates = draws["inclusion_probability"]
-        known = np.flatnonzero(np.bincount(estimates.indices) >= FEWEST_VISITS)
+        fewest = 1 if self.focus[0].is_blind else FEWEST_VISITS
+        known = np.flatnonzero(np.bincount(estimates.indices) >= fewest)
         for part in spans(len(known), SCAN_CELLS // estimates.shape[0]):
-            own = estimates[:, known[part]].toarray()
-            own = own.reshape(chains, len(own) // chains, own.shape[1])
+            own = estimates[:, known[part]].toarray().reshape(chains, -1, part.stop - part.start)
             means[:, known[part]], errors[known[part]] = own.mean(axis=1), mcse(own)
         return means, errors

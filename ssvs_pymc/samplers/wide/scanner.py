@@ -40,6 +40,9 @@ def spread(members: NDArray[np.int32], values: NDArray | int, out: NDArray) -> N
 class Scanner:
     """A scan costs one pass over the data, for all its draws."""
 
+    # Whether most models are full. Then only the rare others give any odds of entering.
+    is_blind = False
+
     def __init__(self, posterior: GaussianPosterior, space: ModelSpace) -> None:
         self.posterior, self.space = posterior, space
         self.rules = posterior.rules(space)
@@ -77,6 +80,8 @@ class Scanner:
         return odds[:, : self.width]
 
     def conditionals(self, visits: Visits, rng: np.random.Generator) -> Floats:
-        """(draw, column) inclusion probabilities given all other columns."""
+        """(draw, column) inclusion probabilities given all other columns; if blind, gamma."""
+        if self.is_blind:
+            return spread(visits.members, 1, np.zeros((len(visits.members), self.width)))
         odds = self.odds(visits, rng)
         return spread(visits.members, 1, odds.copy()) / (1 + odds)
