@@ -12,10 +12,10 @@ import pandas as pd
 import pymc as pm
 from arviz_base import rc_context
 from pymc.exceptions import SamplingError
-from tqdm.auto import tqdm
 
 from ssvs_pymc.common.checks import whole_number
 from ssvs_pymc.common.messages import SamplingWarning, unknown_name
+from ssvs_pymc.common.workers import Progress
 from ssvs_pymc.fit import Fit
 from ssvs_pymc.in_pymc.steps.regression import RegressionBlock
 from ssvs_pymc.nuts.model import require_dense
@@ -161,7 +161,7 @@ def compare_samplers(
         reference = _binary_gibbs(regression, random_seed=streams[REFERENCE], **settings)
         rows = {REFERENCE: _row(reference, reference)}
         others = [name for name in dict.fromkeys(names) if name != REFERENCE]
-        for name in tqdm(others, "Samplers", leave=False, disable=not progressbar):
+        for name in Progress("Samplers", len(others), progressbar, iterable=others, leave=False):
             sample: Any = _stock if name == "stock" else partial(sample_nuts, variant=name)
             try:
                 run = _timed(
