@@ -48,7 +48,7 @@ def _block(rows: Rows, part: slice) -> Floats:
 def _uncompressed(rows: Rows) -> Scatter:
     """The centred rows are their own factor, where a triangle would be no smaller or too large."""
     count, width = rows.X.shape
-    weights = np.ones(count) if rows.weights is None else rows.weights
+    weights = rows.weights_or_ones
     root, total = np.sqrt(weights), float(weights.sum())
     if is_huge(count, width):
         y, columns = _response(rows, slice(None)), np.arange(width + 1)

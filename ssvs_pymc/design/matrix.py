@@ -198,7 +198,8 @@ def without_aliased(X: Matrix, terms: Terms) -> tuple[Terms, list[int] | None]:
         return terms, None
     keep = unaliased(X, terms, np.flatnonzero(terms.widths > 1).tolist())
     warn_of_dropped(terms, ~keep)
-    for own in terms.columns_by_term:
+    for term in np.unique(terms.term_of_column[~keep]):
+        own = terms.columns_by_term[term]
         keep[own[0]] |= not keep[own].any()  # a constant term keeps one column
     if keep.all():
         return terms, None

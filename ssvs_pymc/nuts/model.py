@@ -55,7 +55,7 @@ class ContinuousModel:
         require_memory(24 * count * width, "NUTS on these rows", "Use sample().")
         columns = self.coordinates.scales.to_working(dense(rows.X[:, reduction.columns]))
         flat = np.column_stack([np.ones(count), dense(rows.X[:, reduction.flat_columns])])
-        root = np.ones((count, 1)) if rows.weights is None else np.sqrt(rows.weights)[:, None]
+        root = np.sqrt(rows.weights_or_ones)[:, None]
         basis, triangle = np.linalg.qr(flat * root)
         axes = np.linalg.inv(triangle)
         shared = axes @ (basis.T @ (columns * root))

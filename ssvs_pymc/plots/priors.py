@@ -118,10 +118,8 @@ def plot_prior(
     probable terms first. The other arguments are those of `plot_inclusion`.
     """
     regression = _problem_of(source)
-    space, fit = (
-        regression.space,
-        source.models if isinstance(source, Result) and source.has_models else None,
-    )
+    space = regression.space
+    fit = source.models if isinstance(source, Result) and source.has_models else None
     if not isinstance(regression.posterior.prior, Scales):
         raise ValueError(
             f"{regression.prior!r} has no one slab for each coefficient: it depends on the model. "

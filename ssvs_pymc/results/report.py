@@ -25,11 +25,8 @@ def headed(table: pd.DataFrame, success: str | None) -> pd.DataFrame:
 
 def problem_as_text(problem: Problem) -> str:
     design, space = problem.design, problem.space
-    rows, likelihood, models = (
-        f"{design.count:,} rows",
-        problem.likelihood,
-        repr(problem.model_prior),
-    )
+    rows = f"{design.count:,} rows"
+    likelihood, models = problem.likelihood, repr(problem.model_prior)
     if design.frequencies is not None:
         rows += f" that stand for {design.observations:,} observations"
     if design.success:

@@ -51,11 +51,8 @@ def choose_sampler(posterior: Posterior, collapsed: bool = True, may_focus: bool
 
 def _suits_focus(posterior: GaussianPosterior) -> bool:
     """Whether the data are wide enough, the terms plain enough and the models small enough."""
-    reduction, space, columns = (
-        posterior.reduction,
-        posterior.space,
-        len(posterior.reduction.columns),
-    )
+    reduction, space = posterior.reduction, posterior.space
+    columns = len(reduction.columns)
     plain = space.heredity is None and columns == space.counted.sum()
     if not plain or posterior.spikes == INTEGRATED:
         return False

@@ -154,10 +154,8 @@ class ColumnLayout:
 
         Returns where each new column stood in X, with -1 for one of zeros; None if all stay.
         """
-        terms, suspects = (
-            self.terms,
-            [at for at, own in self.blocks.items() if self._may_alias(own)],
-        )
+        terms = self.terms
+        suspects = [at for at, own in self.blocks.items() if self._may_alias(own)]
         if not suspects or (keep := unaliased(X, terms, suspects)).all():
             return None
         labels = [[terms.columns[column] for column in own] for own in terms.columns_by_term]

@@ -41,10 +41,8 @@ class RegressionBlock:
         # For when a user adds to the model. Under other priors gamma is swept like any Bernoulli.
         few = len(problem.design.terms.columns) <= MOST_COLUMNS
         if few and isinstance(prior, Scales) and prior.correlation is None:
-            carrier, settled = (
-                "beta_slab" if prior.is_point_mass else "beta",
-                (prior, problem.reduction),
-            )
+            carrier = "beta_slab" if prior.is_point_mass else "beta"
+            settled = prior, problem.reduction
             SlabBlock("beta", "gamma", carrier, problem.space, lambda _: settled).attach(model)
         return block
 

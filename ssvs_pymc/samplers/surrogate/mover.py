@@ -206,11 +206,8 @@ class Mover:
 
     def _refine(self, move_cost: float) -> float:
         """Rao-Blackwellise the inclusion estimates where that pays. Returns the work it adds."""
-        tethering, acceptance, cost = (
-            self.tethering,
-            self.acceptance[0],
-            self.pacing.costs.two_sweeps,
-        )
+        tethering, acceptance = self.tethering, self.acceptance[0]
+        cost = self.pacing.costs.two_sweeps
         tethering.now.refined = tethering.cumulative[0] * acceptance > 0.45 and cost < move_cost
         tethering.trust[:] = (tethering.toggles[1] + acceptance) / (tethering.toggles[0] + 1)
         return cost * tethering.now.refined
