@@ -20,12 +20,13 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 
-def options(description, names):
+def options(description, names, reads_data=True, seeds=8):
     """The command line that every benchmark takes. Also quietens libraries and pins BLAS."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(names)}; by default all")
-    parser.add_argument("--data", type=Path, required=True, help="the folder of CSV files")
-    parser.add_argument("--seeds", type=int, default=8)
+    if reads_data:
+        parser.add_argument("--data", type=Path, required=True, help="the folder of CSV files")
+    parser.add_argument("--seeds", type=int, default=seeds)
     parser.add_argument("--seconds", type=float, default=1.0, help="the least CPU time of a run")
     chosen = parser.parse_args()
     chosen.cases = chosen.cases or list(names)
@@ -36,7 +37,9 @@ def options(description, names):
 
 
 def read(folder, name):
-    data = pd.read_csv(next(folder.glob(f"{name}.csv*")))
+    data = pd.read_csv(
+        next(folder.glob(f"{name}.csv*")), keep_default_na=False, na_values=["", "NA"]
+    )
     if name == "uscrime":
         data = np.log(data.drop(columns="So")).assign(So=data["So"])[data.columns]
     return data

@@ -37,6 +37,9 @@ PREPARED = {
     ),
     "birthwt": lambda d: d.drop(columns="low").rename(columns={"bwt": "y"}),
     "nyc_taxi_2016": taxi,
+    "auto": lambda d: d.drop(columns="name").rename(columns={"mpg": "y"}),
+    "ames": lambda d: d.drop(columns="Sale_Price").assign(y=np.log(d["Sale_Price"])),
+    "alzheimer": lambda d: d.drop(columns="Class").assign(y=1.0 * (d["Class"] == "Impaired")),
 }
 CASES = ["uscrime", "ozone35", "growth_fls", *PREPARED, "eyedata", "riboflavin"]
 CASES += [f"weak_{seed}" for seed in range(3)]

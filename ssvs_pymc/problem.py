@@ -29,6 +29,11 @@ def _require_prior(name: str, value: Any, kind: type, example: str) -> None:
         raise TypeError(f"{name} must be a prior such as ssvs.{example}, not {value!r}.")
 
 
+def _checked(prior: Any) -> CoefficientPrior:
+    _require_prior("prior", prior, CoefficientPrior, "GeorgeMcCulloch()")
+    return prior
+
+
 def _reduce(design: Design, always: Bools, never: Bools) -> Reduction:
     if isinstance(design.likelihood, GlmLikelihood):
         return LinkReduction(design.rows, design.terms, always, never, design.likelihood)
@@ -43,6 +48,8 @@ class Problem:
     prior, model_prior, heredity : as the user gave them.
     sampler : the usual kind of chain. Its posterior holds the prior's settled values.
     """
+
+    _follows_prior = False  # whether the model prior is the default for `prior`
 
     @classmethod
     def of(cls, design: Design, *settings: Any) -> Self:
@@ -65,11 +72,11 @@ class Problem:
         always_in = design.terms.mask(() if always is None else always)
         reduction = _reduce(design, always_in, design.constant)
         reduction.warn_of_doubts()
+        prior = _checked(GeorgeMcCulloch() if prior is None else prior)
+        self._follows_prior = model_prior is None
         if model_prior is None:
-            selectable = int((~(always_in | reduction.never)).sum())
-            model_prior = default_model_prior(selectable, reduction.is_wide)
-        space = self._lay_out(model_prior, always_in, reduction.never)
-        self._settle(reduction, space, GeorgeMcCulloch() if prior is None else prior)
+            model_prior = default_model_prior(reduction, prior.learns_slab)
+        self._settle(reduction, self._lay_out(model_prior, always_in, reduction.never), prior)
 
     @classmethod
     def restored(
@@ -80,7 +87,8 @@ class Problem:
         vars(problem).update(given, design=design)
         never = ~(space.counted | space.always)
         reduction = _reduce(design, space.always, never)
-        problem.prior = Settled(values, Layout.of(reduction), given["prior"])
+        learned = problem.model_prior.limits_rate
+        problem.prior = Settled(values, Layout.of(reduction), given["prior"], learned)
         problem.sampler = choose_sampler(posterior_of(reduction, space, values))
         return problem
 
@@ -90,7 +98,6 @@ class Problem:
         return model_prior.space(self.design.terms, always, never, self.heredity)
 
     def _settle(self, reduction: Reduction, space: ModelSpace, prior: CoefficientPrior) -> None:
-        _require_prior("prior", prior, CoefficientPrior, "GeorgeMcCulloch()")
         self.prior = prior
         if isinstance(reduction, LinkReduction):
             prior = suited(prior, reduction)
@@ -106,9 +113,13 @@ class Problem:
         """The same regression under other priors, without another pass over the rows."""
         # Without a new model prior the space stays: a loaded one need not follow from its fields.
         other, space = copy.copy(self), self.space
+        prior = self.prior if prior is None else _checked(prior)
+        other._follows_prior = self._follows_prior and model_prior is None
+        if other._follows_prior and prior.learns_slab != self.prior.learns_slab:
+            model_prior = default_model_prior(self.reduction, prior.learns_slab)
         if model_prior is not None:
             space = other._lay_out(model_prior, space.always, self.reduction.never)
-        other._settle(self.reduction, space, prior or self.prior)
+        other._settle(self.reduction, space, prior)
         return other
 
     @property

@@ -6,6 +6,8 @@ MOST_BYTES = 8 * 2**30  # for any one purpose
 MOST_DENSE_COLUMNS = 10_000
 MOST_DENSE_SIDE = 5_000
 
+MOST_SPIKED_COLUMNS = 30_000  # a spike gives every coefficient a value in every draw
+
 MOST_STORED_CELLS = 4000 * MOST_DENSE_COLUMNS  # chains x draws x columns, before draws go sparse
 
 FEWER_TERMS = "Give the model prior a smaller expected_size, or a max_size."
@@ -14,6 +16,11 @@ FEWER_COLUMNS = f"With at most {MOST_DENSE_SIDE:,} columns, any number of rows w
 
 def is_huge(rows: int, columns: int) -> bool:
     return columns > MOST_DENSE_COLUMNS or min(rows, columns) > MOST_DENSE_SIDE
+
+
+def has_room_for_spikes(rows: int, columns: int) -> bool:
+    """With the rows as they stand after the reduction."""
+    return rows <= MOST_DENSE_SIDE + 1 and columns <= MOST_SPIKED_COLUMNS
 
 
 def require_memory(size: float, purpose: str, remedy: str = "") -> None:

@@ -106,3 +106,12 @@ def without(matrix: Columns, basis: Floats) -> Columns:
     if isinstance(matrix, LazyColumns):
         return replace(matrix, basis=np.hstack([matrix.basis, basis]))
     return matrix - basis @ (basis.T @ matrix)
+
+
+def row_products(matrix: Columns) -> Floats:
+    """matrix @ matrix.T, without a copy of lazy columns."""
+    products = np.zeros((len(matrix), len(matrix)))
+    for span in spans(matrix.shape[1], max(4 * BLOCK_CELLS // len(matrix), 256)):
+        block = matrix[:, span]
+        products += block @ block.T
+    return products

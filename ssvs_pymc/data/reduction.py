@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -35,7 +35,7 @@ class LeastSquares:
     overlapping: Bools  # the columns that the others determine
 
     @classmethod
-    def of(cls, data: Floats, response: Floats, df: int) -> "LeastSquares":
+    def of(cls, data: Columns, response: Floats, df: int) -> "LeastSquares":
         data = np.asarray(data)
         norms = column_norms(data)
         norms[norms == 0] = 1.0
@@ -51,6 +51,24 @@ class LeastSquares:
     @property
     def standard_errors(self) -> Floats:
         return self.sd * column_norms(self.root.T)
+
+
+class Linearised(NamedTuple):
+    """A Gaussian problem that stands for the likelihood near some fit.
+
+    Attributes
+    ----------
+    variance : the noise's, if the likelihood fixes it.
+    log_constant : what makes its evidence that of the likelihood, as far as two fits differ.
+    nearer : from the coefficients of another fit and the rows that they use up, the problem there.
+        None if this one holds there too.
+    """
+
+    columns: Columns
+    response: Floats
+    variance: float | None = None
+    log_constant: float = 0.0
+    nearer: Callable[[Floats, float], "Linearised | None"] = lambda *_: None
 
 
 def _flat_and_spare(
@@ -83,9 +101,10 @@ class Reduction:
     never : (term,) terms that have nothing to add to the intercept and the `always` terms.
     predictors, response : a few rows with the same cross-products as all the residualised rows.
     df : the number of rows less the number of flat coefficients.
+    is_whole_model : False where a user's own model has other terms, which pass for noise here.
     """
 
-    has_sigma = True
+    has_sigma = is_whole_model = True
     likelihood: object = None  # a subclass's; here the noise is normal
 
     def __init__(self, scatter: Scatter, terms: Terms, always: Bools, constant: Bools) -> None:
@@ -189,7 +208,7 @@ class Reduction:
 
     @cached_property
     def least_squares(self) -> LeastSquares:
-        return self.recoded_least_squares(np.asarray)
+        return LeastSquares.of(self.predictors, self.response, self.df)
 
     @cached_property
     def overlapping(self) -> Bools:
@@ -198,9 +217,14 @@ class Reduction:
             return np.ones(len(self.columns), dtype=bool)
         return self.least_squares.overlapping
 
-    def recoded_least_squares(self, recode: Callable[[Columns], Floats]) -> LeastSquares:
-        """The fit on linear combinations of the columns."""
-        return LeastSquares.of(recode(self.predictors), self.response, self.df)
+    def linearised(self, recode: Callable[[Columns], Columns]) -> Linearised:
+        """On linear combinations of the columns."""
+        return Linearised(recode(self.predictors), self.response)
+
+    @cached_property
+    def tame_shares(self) -> Floats:
+        """(column,) of each length, the share that says how large its coefficient could be."""
+        return np.ones(len(self.columns))
 
     @cached_property
     def noise_sd(self) -> float:
@@ -211,6 +235,12 @@ class Reduction:
     @cached_property
     def _greedy(self) -> Greedy:
         return forward_selection(self.predictors, self.norms, self.response, self.df)
+
+    @cached_property
+    def rough_terms(self) -> Bools:
+        """(term,) those of `rough_fit`."""
+        columns = self._greedy.columns if self.is_wide else slice(None)
+        return np.isin(np.arange(len(self.terms)), self.term_of_column[columns])
 
     @cached_property
     def rough_fit(self) -> tuple[Floats, Floats]:

@@ -27,7 +27,8 @@ from ssvs_pymc.kernels.tableau import (
 )
 
 # What becomes of the spikes while gamma moves. Integrating them out mixes best, but reweights the
-# Gram matrix at every cycle; where they are small beside the noise, conditioning loses little.
+# Gram matrix at every cycle. Conditioning keeps the weights of a typical v, integrates out as much
+# of the spikes as those weights can stand for, and draws the rest.
 NO_SPIKES, CONDITIONED, INTEGRATED = 0, 1, 2
 
 
@@ -37,7 +38,7 @@ class Continuous(NamedTuple):
     target: Floats  # (row,) the weighted response that the tableau regresses
     squared_data: Floats  # (row, column), only where the spikes are integrated
     hyperprior: Floats  # of t; empty for a fixed g
-    now: Any  # log_variance, log_t, log_density, control, spikes
+    now: Any  # log_variance, log_t, log_density, control, spikes, posed_variance (of the tableau)
 
 
 class Trace(NamedTuple):
@@ -77,7 +78,7 @@ def _draw_independent(
     t: Tableau, slab: Slab, noise: Noise, size: int, c: Continuous, rng: np.random.Generator
 ) -> None:
     """The slab part given gamma and v; then v given that, with the spikes integrated out."""
-    draw_coefficients(t, c.coefficients, 1.0, math.exp(c.now.log_variance / 2), rng)
+    draw_coefficients(t, c.coefficients, 1.0, math.sqrt(c.now.posed_variance), rng)
     copy(c.residual, noise.response)
     log_prior = 0.0
     for slot in range(t.now.count):
@@ -92,6 +93,22 @@ def _draw_independent(
     c.now.log_density = density + log_prior
 
 
+@inlined
+def _condition(
+    t: Tableau, noise: Noise, c: Continuous, variance: float, rng: np.random.Generator
+) -> float:
+    """Draw the part of each row's noise beyond posed / weight, and return that posed variance."""
+    posed = math.inf
+    for row in range(len(t.data)):
+        posed = min(posed, t.weights[row] * (variance + noise.spike[row]))
+    for row in range(len(t.data)):
+        left = posed / t.weights[row]
+        share = max(1 - left / (variance + noise.spike[row]), 0.0)
+        drawn = share * c.residual[row] + math.sqrt(share * left) * rng.standard_normal()
+        c.target[row] = t.weights[row] * (noise.response[row] - drawn)
+    return posed
+
+
 @inner
 def _restate(t: Tableau, slab: Slab, noise: Noise, c: Continuous, rng: np.random.Generator) -> None:
     """Pose the point-mass problem at the current v, or t."""
@@ -99,22 +116,22 @@ def _restate(t: Tableau, slab: Slab, noise: Noise, c: Continuous, rng: np.random
         set_scale(slab, math.log1p(math.exp(c.now.log_t)))
         rebuild(t, 0.0, 1.0)
         return
-    set_scale(slab, c.now.log_variance)
     variance, spikes = math.exp(c.now.log_variance), c.now.spikes
-    if spikes != NO_SPIKES:
+    posed = variance
+    if spikes == INTEGRATED:
         for row in range(len(t.data)):
-            share = noise.spike[row] / (variance + noise.spike[row])
-            if spikes == INTEGRATED:
-                t.weights[row] = variance / (variance + noise.spike[row])
-                c.target[row] = t.weights[row] * noise.response[row]
-            else:
-                scatter = math.sqrt(share * variance) * rng.standard_normal()
-                c.target[row] = noise.response[row] - share * c.residual[row] - scatter
+            t.weights[row] = variance / (variance + noise.spike[row])
+            c.target[row] = t.weights[row] * noise.response[row]
+    elif spikes == CONDITIONED:
+        posed = _condition(t, noise, c, variance, rng)
+    c.now.posed_variance = posed
+    set_scale(slab, math.log(posed))
+    if spikes != NO_SPIKES:
         set_to_rows(t.response_covariance, t.data, c.target)
     if spikes == INTEGRATED:
         set_to_rows(t.variance, c.squared_data, t.weights)
         forget_gram(t)
-    rebuild(t, variance, 0.0)
+    rebuild(t, posed, 0.0)
 
 
 @entry

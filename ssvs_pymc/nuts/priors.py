@@ -45,7 +45,7 @@ def _own_scales(problem: Problem, needs_spike: bool) -> Scales:
 
 def _default_scales(problem: Problem) -> Scales:
     reduction, space = problem.reduction, problem.space
-    return default_scales(reduction, space, np.ones(len(space.terms), dtype=bool))
+    return default_scales(reduction, space, np.ones(len(space.terms), dtype=bool), False)
 
 
 def _log_odds(problem: Problem) -> Tensor:
@@ -54,7 +54,11 @@ def _log_odds(problem: Problem) -> Tensor:
     if not isinstance(prior, BetaBinomial) or not space.free.any():
         return pt.as_tensor(space.log_odds[space.free])
     a = prior.a + space.size(space.forced_in)
-    share = pm.Beta("share", a, a * (1 / space.inclusion[space.free][0] - 1))
+    if prior.max_rate is None:
+        share = pm.Beta("share", a, a * (1 / space.inclusion[space.free][0] - 1))
+    else:
+        whole = pm.Beta.dist(a, prior.b + space.size(space.forced_out))
+        share = pm.Truncated("share", whole, 0, prior.max_rate)
     return pt.full(int(space.free.sum()), pt.log(share) - pt.log1p(-share))
 
 

@@ -9,14 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import betaln, logit
+from scipy.special import betainc, betaln, logit, logsumexp
 
 from ssvs_pymc.common.arrays import Bools, Floats
-from ssvs_pymc.common.checks import require_above, whole_number
+from ssvs_pymc.common.checks import require_above, require_share, whole_number
 from ssvs_pymc.common.messages import listed
+from ssvs_pymc.data.reduction import Reduction
 from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.priors.mean_size import log_odds_for, mean_of, out_of_reach
 from ssvs_pymc.priors.space import ModelSpace
+
+SERIES_LENGTH = 5000
+MOST_RATE = 0.5  # of the default; without a limit, a narrow slab would take in every term
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,6 +43,10 @@ class ModelPrior(ABC):
             require_above("expected_size", expected)
             if most is not None and expected > most:
                 raise ValueError(f"expected_size={expected} is above max_size={most}. Lower it.")
+
+    @property
+    def limits_rate(self) -> bool:
+        return vars(self).get("max_rate") is not None
 
     @property
     def _sizes(self) -> tuple[float | None, int | None]:
@@ -190,6 +198,22 @@ class Bernoulli(ModelPrior):
         return weighted(logit((wanted - given) / unset.sum()))
 
 
+def _log_chances_below(rate: float, a: Floats, b: Floats) -> Floats:
+    """log P(Beta(a, b) < rate), where a rises and b falls by 1 an entry.
+
+    `betainc` underflows from a thousand terms. So this sums the differences between entries, and
+    for the last entry those of a series in a alone, which by then falls fast.
+    """
+    steps = a * math.log(rate) + (b - 1) * math.log1p(-rate) - np.log(a) - betaln(a, b)
+    if (last := betainc(a[-1], b[-1], rate)) > 1e-200:
+        steps[-1] = math.log(last)
+    else:
+        more = a[-1] + np.arange(SERIES_LENGTH)
+        series = more * math.log(rate) - np.log(more) - betaln(more, b[-1])
+        steps[-1] = logsumexp(series) + b[-1] * math.log1p(-rate)
+    return np.logaddexp.accumulate(steps[::-1])[::-1]
+
+
 @dataclass(frozen=True, repr=False)
 class BetaBinomial(ModelPrior):
     """The terms share one inclusion probability, which has a Beta(a, b) prior.
@@ -203,12 +227,15 @@ class BetaBinomial(ModelPrior):
     expected_size : sets b so that the models which `max_size` and heredity allow have this mean
         size.
     max_size : the most terms that a model may hold, besides those in `always`.
+    max_rate : cuts the beta distribution off here. At 0.5 no term is likelier in than out before
+        its own evidence is seen, however many others are in.
     """
 
     a: float = 1
     b: float = 1
     expected_size: float | None = None
     max_size: int | None = None
+    max_rate: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -216,13 +243,22 @@ class BetaBinomial(ModelPrior):
         require_above("b", self.b)
         if self.expected_size is not None and self.b != 1:
             raise ValueError("expected_size sets b. Give one of them, not both.")
+        if self.max_rate is not None:
+            require_share("max_rate", self.max_rate, 0.5)
+            if self.expected_size is not None:
+                raise ValueError("Give expected_size or max_rate, not both.")
 
     def _weights(self, terms: Terms, counted: Bools) -> tuple[Floats, Floats]:
         return np.zeros(len(terms)), self._log_size(int(counted.sum()), self.b)
 
     def _log_size(self, count: int, b: float) -> Floats:
-        size = np.arange(count + 1)
-        return betaln(self.a + size, b + (count - size)) - betaln(self.a, b)
+        size = np.arange(count + 1, dtype=np.float64)
+        shapes: tuple[Any, Any] = self.a + size, b + (count - size)
+        weights = betaln(*shapes) - betaln(self.a, b)
+        if self.max_rate is None:
+            return weights
+        below = _log_chances_below(self.max_rate, *shapes)
+        return weights + below - math.log(betainc(self.a, b, self.max_rate))
 
     def _with_mean_size(self, space: ModelSpace, wanted: float) -> ModelSpace:
         count = int(space.counted.sum())
@@ -245,6 +281,19 @@ class BetaBinomial(ModelPrior):
         return replace(space, log_size=padded)
 
 
-def default_model_prior(terms: int, wide: bool) -> BetaBinomial:
-    """Wide data cannot rule out large models by themselves, so the prior expects about one term."""
-    return BetaBinomial(1, terms if wide else 1)
+def learned_model_prior(terms: int, rows: int) -> BetaBinomial:
+    """The default that goes with a learned slab.
+
+    It expects up to ten terms, and nearer one as they outnumber the rows, which then cannot rule
+    out large models by themselves.
+    """
+    share = (terms + 5 * rows) / (terms + 50 * rows)
+    return BetaBinomial(1, max(round(share * terms), 1), max_rate=MOST_RATE)
+
+
+def default_model_prior(reduction: Reduction, learned_slab: bool) -> BetaBinomial:
+    """Beside a slab of the user's own it is the textbook one, which expects a term in wide data."""
+    terms = int(np.count_nonzero(np.diff(reduction.first_column)))
+    if learned_slab:
+        return learned_model_prior(terms, reduction.df)
+    return BetaBinomial(1, terms if reduction.is_wide else 1)

@@ -13,7 +13,7 @@ from ssvs_pymc.common.arrays import Bools, Floats
 from ssvs_pymc.common.checks import check_numbers, require_above
 from ssvs_pymc.common.messages import listed, unknown_name
 from ssvs_pymc.data.reduction import NEGLIGIBLE, Reduction
-from ssvs_pymc.priors.defaults import default_scales
+from ssvs_pymc.priors.defaults import default_scales, unit_scales
 from ssvs_pymc.priors.scales import Scales, crossing, require_few_columns
 from ssvs_pymc.priors.space import ModelSpace
 
@@ -104,6 +104,11 @@ class CoefficientPrior(ABC):
     def resolve(self, reduction: Reduction, space: ModelSpace) -> Any:
         """Settle every value against the data."""
 
+    @property
+    def learns_slab(self) -> bool:
+        """Whether the data set it, which calls for the model prior that it is learned under."""
+        return False
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._arguments()})"
 
@@ -178,6 +183,10 @@ class GeorgeMcCulloch(CoefficientPrior):
         """
         return _Practical(delta=delta, c=c)
 
+    @property
+    def learns_slab(self) -> bool:
+        return self.c is None or (self.tau is None and type(self) is GeorgeMcCulloch)
+
     def _spike(self, reduction: Reduction) -> Floats:
         """What fixes each column's spike; NaN where the default does."""
         return _by_column("tau", self.tau, reduction)
@@ -189,7 +198,11 @@ class GeorgeMcCulloch(CoefficientPrior):
         given, c = self._spike(reduction), _by_column("c", self.c, reduction)
         correlation = _correlation(self.R, reduction)
         whitened = _unset_terms(given, reduction) & (correlation is None)
-        default = default_scales(reduction, space, whitened)
+        if np.isnan(given + c).any():
+            learns_spike = bool((np.isnan(given) & np.isnan(c)).any())
+            default = default_scales(reduction, space, whitened, learns_spike)
+        else:
+            default = unit_scales(reduction, space, whitened)
         tau = self._tau(given, c, default.slab)
         spike = np.where(np.isnan(tau), np.where(np.isnan(c), default.spike, default.slab / c), tau)
         slab = np.where(np.isnan(c), np.fmax(default.slab, LEAST_AUTOMATIC_C * tau), c * spike)
@@ -258,8 +271,16 @@ class PointMass(CoefficientPrior):
     def __post_init__(self) -> None:
         check_numbers("scale", self.scale)
 
+    @property
+    def learns_slab(self) -> bool:
+        return self.scale is None
+
     def resolve(self, reduction: Reduction, space: ModelSpace) -> Scales:
         scale = _by_column("scale", self.scale, reduction)
-        default = default_scales(reduction, space, _unset_terms(scale, reduction))
+        whitened = _unset_terms(scale, reduction)
+        if np.isnan(scale).any():
+            default = default_scales(reduction, space, whitened, learns_spike=False)
+        else:
+            default = unit_scales(reduction, space, whitened)
         slab = np.where(np.isnan(scale), default.slab, scale)
         return replace(default, spike=np.zeros_like(slab), slab=slab)

@@ -71,6 +71,14 @@ class Scales:
         """(draw, column) u -> beta."""
         return mix(working, self.mixed, self.mixing.T)
 
+    def from_coefficients(self, beta: Floats) -> Floats:
+        """(draw, column) beta -> u."""
+        return mix(beta, self.mixed, self._unmixing.T)
+
+    @cached_property
+    def _unmixing(self) -> Floats:
+        return np.linalg.inv(self.mixing)
+
     def in_data_units(self, sds: Floats) -> Floats:
         """The coefficients' prior sds when u has these."""
         variances = mix(sds[None] ** 2, self.mixed, self.mixing.T**2)[0]

@@ -64,11 +64,17 @@ class Settled(CoefficientPrior):
     Attributes
     ----------
     text : the call that made the prior whose values these are.
+    learned : its `learns_slab`.
     """
 
     values: Scales | ZellnerSlab
     layout: Layout
     text: str
+    learned: bool
+
+    @property
+    def learns_slab(self) -> bool:
+        return self.learned
 
     def resolve(self, reduction: Reduction, space: ModelSpace) -> Scales | ZellnerSlab:
         own, other = self.layout, Layout.of(reduction)

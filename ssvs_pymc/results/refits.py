@@ -167,7 +167,9 @@ def refit_over_grid[G: Grid](
     if model_priors is None:
         model_priors = _usual_model_priors(problem)
     others = model_priors if isinstance(model_priors, Iterable) else [model_priors]
-    settled = Settled(prior, Layout.of(problem.reduction), repr(problem.prior))
+    settled = Settled(
+        prior, Layout.of(problem.reduction), repr(problem.prior), problem.prior.learns_slab
+    )
     named: dict[str, Problem] = {}
     for own in [problem, *(problem.with_priors(settled, one) for one in others)]:
         if all(own.model_prior != known.model_prior for known in named.values()):

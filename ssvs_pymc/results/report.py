@@ -9,6 +9,7 @@ from ssvs_pymc.common.messages import listed
 from ssvs_pymc.problem import Problem
 from ssvs_pymc.results.result import Result
 from ssvs_pymc.results.summary import moments
+from ssvs_pymc.results.variance import variance_shares
 
 SHOWN_TERMS = 15
 
@@ -69,6 +70,16 @@ def _table(result: Result) -> pd.DataFrame:
     return table
 
 
+def _variance_notes(result: Result) -> list[str]:
+    if (shares := variance_shares(result)) is None:
+        return []
+    named, spikes, noise = shares
+    return [
+        f"Variance: {named:.0%} in the model's terms, {spikes:.0%} in the spike (effects too small "
+        f"to name), {noise:.0%} noise"
+    ]
+
+
 def _notes(result: Result) -> list[str]:
     pip = result.models.pip
     rest = np.sort(pip)[:-SHOWN_TERMS]
@@ -78,7 +89,7 @@ def _notes(result: Result) -> list[str]:
         else []
     )
     size = f"Mean model size: {pip[result.space.counted].sum():.1f}"
-    return [*notes, size, *success_notes(result.success)]
+    return [*notes, size, *_variance_notes(result), *success_notes(result.success)]
 
 
 def as_text(result: Result) -> str:

@@ -12,15 +12,6 @@ RELOCATIONS_A_COLUMN = 0.5  # in a unit of time, in which each flip is offered o
 SLOWEST_RATE = 0.05  # bounds the work of a chain that later finds a livelier mode
 
 
-def integrates_spikes(widest: float, cells: int, least_tolerated: float) -> bool:
-    """Whether to integrate out spikes whose greatest variance is this multiple of the noise's.
-
-    Conditioning on them instead slows mixing by up to 1 + `widest`. Integrating computes Gram rows
-    afresh in every cycle, which costs more as the data grow, up to about a hundred cycles' work.
-    """
-    return bool(widest > np.clip(cells / 20_000, least_tolerated, 100))
-
-
 def widest_move(rules: Rules) -> int:
     """The most columns that one move can toggle."""
     widths = np.append(np.diff(rules.first_column), 0)  # the padding -1 picks the 0

@@ -39,7 +39,7 @@ RECORDS: dict[str, tuple[type, tuple[str, ...]]] = {
     "Scales": (Scales, ("spike", "slab", "nu", "lam", "mixed", "mixing", "correlation")),
     "ZellnerSlab": (ZellnerSlab, ("t", "stretch", "hyperprior")),
     "Bernoulli": (Bernoulli, ("p", "expected_size", "max_size")),
-    "BetaBinomial": (BetaBinomial, ("a", "b", "expected_size", "max_size")),
+    "BetaBinomial": (BetaBinomial, ("a", "b", "expected_size", "max_size", "max_rate")),
     "Exact": (Exact, ("pip", "sizes", "log_marginal", "top")),
 }
 _PATHS = {"kind": "likelihood.response_kind", "labels": "likelihood.labels"}  # of an Outcome

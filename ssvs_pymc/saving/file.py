@@ -35,6 +35,7 @@ from ssvs_pymc.saving.records import (
 # A file has the oldest format that can hold it.
 FIT_FORMAT = 1
 SHRINKAGE_FORMAT = 2
+MAX_RATE_FORMAT = 3
 GROUP = "ssvs_pymc"
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
@@ -114,8 +115,14 @@ def _own_group(result: Result) -> xr.Dataset:
     return xr.Dataset(variables, attrs=attrs)
 
 
+def _format(result: Result) -> int:
+    if result.problem is not None and result.problem.model_prior.limits_rate:
+        return MAX_RATE_FORMAT
+    return FIT_FORMAT if result.has_models else SHRINKAGE_FORMAT
+
+
 def write_result(result: Result, path: str | os.PathLike[str]) -> None:
-    tree, number = result.idata.copy(), FIT_FORMAT if result.has_models else SHRINKAGE_FORMAT
+    tree, number = result.idata.copy(), _format(result)
     tree[GROUP] = xr.DataTree(_own_group(result))
     tree.attrs = tree.attrs | {"ssvs_pymc_format": number, "ssvs_pymc_version": VERSION}
     netcdf.write(tree, path)
@@ -182,10 +189,10 @@ def read_result(path: str | os.PathLike[str], context: Any, kinds: Kinds) -> Any
     found = tree.attrs.get("ssvs_pymc_format")
     if found is None:
         raise ValueError(f"{str(path)!r} was not written by Fit.save. Try arviz.from_netcdf.")
-    if np.ndim(found) or found not in (FIT_FORMAT, SHRINKAGE_FORMAT):
+    if np.ndim(found) or found not in (FIT_FORMAT, SHRINKAGE_FORMAT, MAX_RATE_FORMAT):
         raise ValueError(
             f"{str(path)!r} has format {found}, and this release reads formats up to "
-            f"{SHRINKAGE_FORMAT}. Upgrade ssvs_pymc."
+            f"{MAX_RATE_FORMAT}. Upgrade ssvs_pymc."
         )
     try:
         return _result(tree, context, kinds)

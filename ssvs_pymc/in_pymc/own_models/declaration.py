@@ -39,8 +39,8 @@ def spike_slab(
     ----------
     X : an array, a data frame or `pm.Data`, of up to 3,000 columns in any units. A data frame's
         text columns become factors, and the dims of `pm.Data` name its columns.
-    prior : `PointMass()` by default, or `GeorgeMcCulloch(tau, c)`. The default slab has the sd
-        sd(y) / sd(x) where the effect shifts a continuous response, and 1 / sd(x) behind a link.
+    prior : `PointMass()` by default, or `GeorgeMcCulloch(tau, c)`. What is left out is learned
+        from the response that the effect reaches, as in `Regression`.
     model_prior : as in `Regression`.
     groups : maps a term's name to the columns that enter and leave together.
     inclusion : in place of `model_prior`, the prior inclusion probability as a tensor: a scalar,
@@ -62,9 +62,8 @@ def spike_slab(
     predictors = Predictors(X, groups, model)
     terms, never = predictors.design.terms, predictors.design.constant
     alone = reduced(predictors, predictors.design.rows.X, None)
-    space = _model_prior(model_prior, inclusion, alone.is_wide, int((~never).sum())).space(
-        terms, never=never
-    )
+    default = default_model_prior(alone, prior.learns_slab)
+    space = _model_prior(model_prior, inclusion, default).space(terms, never=never)
     late = LatePrior(
         model.name_for(name), predictors, prior, space, model, once=slab_scale is not None
     )
@@ -109,9 +108,9 @@ def _checked(prior: Any) -> PointMass | GeorgeMcCulloch:
     return prior
 
 
-def _model_prior(given: Any, inclusion: Any, wide: bool, count: int) -> ModelPrior:
+def _model_prior(given: Any, inclusion: Any, default: ModelPrior) -> ModelPrior:
     if given is None:
-        return default_model_prior(count, wide) if inclusion is None else Bernoulli()
+        return default if inclusion is None else Bernoulli()
     if inclusion is not None:
         raise ValueError("inclusion takes the place of model_prior. Give one of them, not both.")
     if not isinstance(given, ModelPrior):

@@ -1,7 +1,8 @@
 """The prior of a `spike_slab` block, which can be settled only once the model has a likelihood.
 
 A slab must be on the scale of the effects. Where the effect shifts a continuous response, that is
-the response's own scale; behind a link, it is 1.
+the response's own scale. Behind a link that `Regression` has too, the scales are learned as there,
+and behind any other the response counts as having an sd of 1.
 """
 
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ import pymc as pm
 import pytensor.scalar as ps
 from pymc.logprob.abstract import MeasurableOp
 from pytensor.compile.ops import ViewOp
-from pytensor.graph.traversal import toposort
+from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.basic import Alloc, Join
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.shape import Reshape, Shape, SpecifyShape
@@ -26,13 +27,20 @@ from pytensor.xtensor.vectorization import XRV
 from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.data.reduction import Reduction
 from ssvs_pymc.data.rows import Matrix, Rows
-from ssvs_pymc.data.scatter import scatter
+from ssvs_pymc.data.scatter import Scatter, scatter
+from ssvs_pymc.in_pymc.declaration.custom import Tensor
 from ssvs_pymc.in_pymc.own_models.predictors import Predictors
 from ssvs_pymc.in_pymc.steps.factors import operation_of
 from ssvs_pymc.in_pymc.steps.update import data_digest
+from ssvs_pymc.likelihoods.base import GlmLikelihood
+from ssvs_pymc.likelihoods.binomial import Logistic, Probit
+from ssvs_pymc.likelihoods.gamma import Gamma
+from ssvs_pymc.likelihoods.negative_binomial import NegativeBinomial
+from ssvs_pymc.likelihoods.poisson import Poisson
 from ssvs_pymc.priors.normal import CoefficientPrior, PointMass
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.space import ModelSpace
+from ssvs_pymc.samplers.glm.reduction import LinkReduction
 
 _REORDERING = Subtensor | AdvancedSubtensor | Join | Index
 _KEEPING_UNITS = (
@@ -41,12 +49,30 @@ _KEEPING_UNITS = (
 )  # fmt: skip
 
 
+_LIKELIHOODS: list[tuple[GlmLikelihood, tuple[str, ...], Any]] = [
+    (Logistic(), ("bernoulli", "binomial"), ps.Sigmoid),
+    (Probit(), ("bernoulli", "binomial"), ps.Erf | ps.Erfc),
+    (Poisson(), ("poisson",), ps.Exp),
+    (NegativeBinomial(), ("negative_binomial",), ps.Exp),
+    (Gamma(), ("gamma",), ps.Exp),
+]
+
+
 class Response(NamedTuple):
-    """The observations that an effect reaches."""
+    """The observations that an effect reaches.
+
+    Attributes
+    ----------
+    likelihood, trials : as `Regression` would have them, if the distribution and link are its own.
+    alone : whether the model has no other vector of parameters, which could pass for small effects.
+    """
 
     values: Floats
     same_units: bool
     same_rows: bool
+    likelihood: GlmLikelihood | None
+    trials: Floats | None
+    alone: bool
 
 
 def _keeps_units(node: Any) -> bool:
@@ -55,6 +81,28 @@ def _keeps_units(node: Any) -> bool:
         linked = getattr(operation, "name", None) in ("lognormal", "logit_normal")
         return node.outputs[-1].dtype.startswith("float") and not linked
     return isinstance(operation, _KEEPING_UNITS)
+
+
+def _block_of(variable: Tensor) -> str | None:
+    return getattr(getattr(variable.tag, "ssvs_slab", None), "name", None)
+
+
+def _known_likelihood(
+    observed: Tensor, between: list[Tensor], model: pm.Model
+) -> tuple[GlmLikelihood | None, Floats | None]:
+    """From the distribution, and the operations `between` the effect and it. With any trials."""
+    distribution = getattr(observed.owner.op, "name", None)
+    operations = [operation_of(own) for own in between]
+    for likelihood, distributions, link in _LIKELIHOODS:
+        if distribution in distributions and any(isinstance(own, link) for own in operations):
+            trials = None
+            if distribution == "binomial":
+                count = observed.owner.op.dist_params(observed.owner)[0]
+                if any(own in model.free_RVs for own in ancestors([count])):
+                    break
+                trials = np.asarray(count.eval(mode="FAST_COMPILE"), dtype=float)
+            return likelihood, trials
+    return None, None
 
 
 def response_of(name: str, model: pm.Model) -> Response | None:
@@ -83,26 +131,41 @@ def response_of(name: str, model: pm.Model) -> Response | None:
     ):
         values = np.asarray(model.rvs_to_values[observed].eval(mode="FAST_COMPILE"), dtype=float)
         if np.isfinite(values).all() and np.ptp(values) > 0:
-            return Response(values, observed in same_units, observed in same_rows)
+            between = [own for own in ancestors([observed]) if own in reached]
+            others = [own for own in ancestors([observed]) if own in model.free_RVs]
+            alone = all(not own.ndim or _block_of(own) == name for own in others)
+            known = _known_likelihood(observed, between, model)
+            return Response(values, observed in same_units, observed in same_rows, *known, alone)
     return None
 
 
-def reduced(predictors: Predictors, X: Matrix, response: Response | None) -> Reduction:
-    """X, with a response on the scale of the effect. Where rows pair up, it shows clear effects."""
-    count, design = X.shape[0], predictors.design
+def _on_its_scale(X: Matrix, response: Response | None, paired: bool) -> Scatter:
+    count = X.shape[0]
     unit = response.values.std(ddof=1) if response and response.same_units else 1.0
+    if response and paired:
+        y = response.values * (unit / response.values.std(ddof=1))
+        return scatter(Rows(X, y, None, None, pd.RangeIndex(count)))
+    found = scatter(Rows(X, np.zeros(count), None, None, pd.RangeIndex(count)))
+    factor = np.pad(found.factor, ((0, 1), (0, 0)))  # a response that no column explains
+    factor[-1, -1] = unit * np.sqrt(count - 1)
+    return replace(found, factor=factor)
+
+
+def reduced(predictors: Predictors, X: Matrix, response: Response | None) -> Reduction:
+    """X, with a response on the scale of the effect. Where rows pair up, the prior can learn."""
+    count, design = X.shape[0], predictors.design
+    terms = design.terms, np.zeros_like(design.constant), design.constant
     paired = response is not None and response.same_rows and response.values.shape == (count,)
-    y = (
-        response.values * (unit / response.values.std(ddof=1))
-        if response and paired
-        else np.zeros(count)
-    )
-    found = scatter(Rows(X, y, None, None, pd.RangeIndex(count)))
-    if not paired:  # a response that no column explains
-        factor = np.pad(found.factor, ((0, 1), (0, 0)))
-        factor[-1, -1] = unit * np.sqrt(count - 1)
-        found = replace(found, factor=factor)
-    return Reduction(found, design.terms, np.zeros_like(design.constant), design.constant)
+    reduction: Reduction
+    if response and paired and response.likelihood:
+        trials = response.trials
+        extra = {} if trials is None else {"trials": np.broadcast_to(trials, count).copy()}
+        rows = Rows(X, response.values, None, None, pd.RangeIndex(count), extra)
+        reduction = LinkReduction(rows, *terms, response.likelihood)
+    else:
+        reduction = Reduction(_on_its_scale(X, response, paired), *terms)
+    reduction.is_whole_model = response is not None and paired and response.alone
+    return reduction
 
 
 @dataclass(eq=False)

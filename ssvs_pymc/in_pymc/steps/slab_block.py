@@ -12,7 +12,7 @@ from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.data.columns import column_norms
 from ssvs_pymc.data.reduction import Reduction
 from ssvs_pymc.in_pymc.declaration.custom import Tensor
-from ssvs_pymc.priors.scales import Scales, mix
+from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.space import ModelSpace
 
 MOST_COLUMNS = 3000  # the curvature is a dense matrix
@@ -67,10 +67,10 @@ class SlabUnits:
         flat_norms = column_norms(reduction.scatter.factor[:, reduction.flat_columns])
         self.units = np.append(prior.slab, np.sqrt(reduction.total_squares) / flat_norms)
         self.spike, self.zeros = prior.spike / prior.slab, np.zeros(len(reduction.terms.columns))
-        self.prior, self.unmixing = prior, np.linalg.inv(prior.mixing)
+        self.prior = prior
 
     def of(self, beta: Floats) -> Floats:
-        return mix(beta[None, self.columns], self.prior.mixed, self.unmixing.T)[0] / self.units
+        return self.prior.from_coefficients(beta[None, self.columns])[0] / self.units
 
     def coefficients(self, x: Floats) -> Floats:
         beta = self.zeros.copy()

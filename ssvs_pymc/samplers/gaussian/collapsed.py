@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ssvs_pymc.common.arrays import Bools, Floats
+from ssvs_pymc.common.arrays import Bools, Draws, Floats
 from ssvs_pymc.common.limits import too_many_members
 from ssvs_pymc.kernels.collapsed import CONDITIONED, INTEGRATED, Continuous, Trace, run_collapsed
 from ssvs_pymc.kernels.jit import scalars
@@ -51,6 +51,7 @@ class CollapsedChain(GaussianChain[GaussianPosterior]):
                 log_t=posterior.log_t,
                 log_density=0.0,
                 control=0.0,
+                posed_variance=1.0,
                 spikes=spikes,
             ),
         )
@@ -75,9 +76,15 @@ class CollapsedChain(GaussianChain[GaussianPosterior]):
             self.controls.correct(trace.gamma, trace.inclusion, trace.controls, duration)
         return trace
 
+    def given(self, gamma: NDArray, log_variance: Floats) -> Draws:
+        if len(gamma) and self.continuous.now.spikes == CONDITIONED:
+            super().given(gamma[:1], log_variance[:1])  # finds a typical noise variance
+            self._reweigh(self.continuous.now.log_variance)
+        return super().given(gamma, log_variance)
+
     def take_over(self, other: "CollapsedChain") -> None:
         """Go on from another chain's tuning and continuous state, on the same rows."""
-        self._cycle_cost = other.cycle_cost
+        self._cycle_cost, self.tableau.weights[:] = other.cycle_cost, other.tableau.weights
         self.walk, self.continuous = (
             self.walk._replace(pace=other.walk.pace),
             other.continuous._replace(coefficients=self.continuous.coefficients),
@@ -86,9 +93,23 @@ class CollapsedChain(GaussianChain[GaussianPosterior]):
     def _columns(self, gamma: NDArray[np.int8]) -> float:
         return float(np.mean(gamma @ np.diff(self.rules.first_column)))
 
+    def _reweigh(self, log_variance: float) -> None:
+        """Fix the rows' weights at those of this noise variance."""
+        if self.continuous.now.spikes == CONDITIONED:
+            tableau = self.tableau
+            tableau.weights[:] = 1 / (1 + self.noise.spike * np.exp(-log_variance))
+            weights, data = tableau.weights[: len(tableau.data)], tableau.data
+            np.einsum("i,ij,ij->j", weights, data, data, out=tableau.variance)
+            self.forget_gram()
+
+    def forget_gram(self) -> None:
+        tableau = self.tableau
+        tableau.gram_line[:], tableau.gram_column[:], tableau.now.gram_rows = -1, -1, 0
+
     def settle(self) -> Iterator[None]:
         pacing, columns = self.pacing, self._columns(self.selection.gamma)
         for _ in range(2):
+            self._reweigh(self.continuous.now.log_variance)
             pacing.explore(int(10 + (pacing.events_to_explore + 2 * columns) / 20))
             columns = self._columns(self.run(10, 1).gamma[-3:])
             yield
@@ -98,7 +119,9 @@ class CollapsedChain(GaussianChain[GaussianPosterior]):
             self._cycle_cost = refresh + pacing.adapt(columns, ratio * refresh, final=window == 3)
             if window < 3:
                 cycles = int(np.clip(WORK_A_CALL / self._cycle_cost, 2, 16 * 2**window))
-                columns = self._columns(self.run(cycles, 1).gamma)
+                trace = self.run(cycles, 1)
+                columns = self._columns(trace.gamma)
+                self._reweigh(float(trace.log_variance.mean()))
             yield
         self.controls = ControlVariates()
 

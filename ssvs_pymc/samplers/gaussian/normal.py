@@ -17,7 +17,9 @@ from ssvs_pymc.priors.space import ModelSpace
 from ssvs_pymc.samplers import costs
 from ssvs_pymc.samplers.gaussian.base import GaussianPosterior
 from ssvs_pymc.samplers.gaussian.quadrature import Nodes, integrate
-from ssvs_pymc.samplers.pacing import integrates_spikes
+
+WIDEST_CONDITIONED = 0.5  # a spike's variance over the noise's, in data that are cheap to reweigh
+MOST_CELLS_TO_REWEIGH = 1000
 
 type LogDensity = Callable[[Ints, Floats], Floats]
 
@@ -104,12 +106,11 @@ class NormalPosterior(GaussianPosterior):
     def _treatment_of_spikes(self) -> int:
         if self.prior.is_point_mass:
             return NO_SPIKES
-        widest = self.spike.max() / self.reduction.noise_sd**2
-        if self.prior.correlation is not None or integrates_spikes(
-            widest, math.prod(self.data.shape), 0.5
-        ):
-            return INTEGRATED
-        return CONDITIONED
+        rough = self.spike.max() > WIDEST_CONDITIONED * self.reduction.noise_sd**2
+        cheap = math.prod(self.data.shape) <= MOST_CELLS_TO_REWEIGH
+        return (
+            INTEGRATED if self.prior.correlation is not None or (rough and cheap) else CONDITIONED
+        )
 
     def slab(self) -> Slab:
         return new_slab(np.ones(1), zellner=False, df=self.reduction.df)

@@ -21,7 +21,7 @@ FIRST_WORK, MOST_WORK = 0.3e6, 10e6
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """point = directions @ v. The first `flat` entries of v are flat, the others standard normal.
+    """point = origin + directions @ v. The first `flat` of v are flat, the rest standard normal.
 
     The likelihood's curvature counts only among the first `sharp`; the rest hardly feel it.
     """
@@ -30,12 +30,13 @@ class Model:
     directions: Floats
     flat: int
     sharp: int
+    origin: Floats | float = 0.0
 
     def log_density(self, v: Floats) -> Floats:
         """(any, direction) -> (any,) log likelihood times prior."""
         normal = v[:, self.flat :]
         prior = -(np.sum(normal**2, axis=1) + normal.shape[1] * LOG_TWO_PI) / 2
-        return self.observed.log_likelihoods(v @ self.directions.T) + prior
+        return self.observed.log_likelihoods(self.origin + v @ self.directions.T) + prior
 
     def mode(self, starts: Floats) -> tuple[Floats, Floats]:
         """Damped Newton steps from the best start. Returns v, and a root of the covariance."""
@@ -44,7 +45,7 @@ class Model:
         normal = 1.0 * (np.arange(len(v)) >= self.flat)
         sharp = slice(self.sharp)
         for _ in range(MOST_STEPS):
-            point = self.directions @ v
+            point = self.origin + self.directions @ v
             gradient = self.observed(point)[1] @ self.directions - normal * v
             curvature = self.observed.curvature(point, self.directions[:, sharp])
             root = Expansion(v, gradient, curvature + np.diag(normal[sharp])).root_covariance

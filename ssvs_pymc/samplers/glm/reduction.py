@@ -1,33 +1,51 @@
-"""A Gaussian problem on the link's scale, from which the priors take their defaults."""
+"""A Gaussian problem on the link's scale, for rough fits and for the priors' defaults."""
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
-from ssvs_pymc.common.arrays import Bools, Floats
+from ssvs_pymc.common.arrays import BLOCK_CELLS, Bools, Floats, spans
 from ssvs_pymc.data.columns import Columns, column_norms
-from ssvs_pymc.data.reduction import LeastSquares, Reduction
+from ssvs_pymc.data.reduction import LeastSquares, Linearised, Reduction
 from ssvs_pymc.data.rows import Rows, dense
 from ssvs_pymc.data.scatter import Scatter, scatter
 from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.kernels.densities import LINEAR, SLOPE
 from ssvs_pymc.likelihoods.base import SIGMA, GlmLikelihood, Likelihood
 from ssvs_pymc.samplers.glm.laplace import Model
+from ssvs_pymc.samplers.glm.linearised import Lineariser
 from ssvs_pymc.samplers.glm.observed import Observed
 from ssvs_pymc.samplers.glm.separation import require_overlap
 from ssvs_pymc.samplers.surrogate.expansion import Expansion
 
 VAGUE = 10.0  # link sds: the prior sd that keeps a rough fit finite under separation
 OUTLYING = 4.0  # robust sds
+WILD = 30.0  # median deviations of a predictor
 
 
 def _robust_sd(residuals: Floats) -> float:
     """Falls back on the mean deviation where most residuals are tied."""
     sizes = abs(residuals)
     return float(np.median(sizes) / ndtri(0.75) or sizes.mean())
+
+
+def _tame_shares(values: Floats, weights: Floats) -> Floats:
+    """(row, column) -> (column,) the sd with wild cells pulled in, over the sd as it is."""
+
+    def median(cells: Floats, counted: Floats) -> Floats:
+        return np.quantile(cells, 0.5, axis=0, weights=counted, method="inverted_cdf")
+
+    def sd(cells: Floats) -> Floats:
+        return np.sqrt(np.sum(weights * (cells - weights[:, 0] @ cells / weights.sum()) ** 2, 0))
+
+    deviations = values - median(values, weights[:, 0])
+    # Leaving out the cells at the median keeps a rare indicator from looking wild.
+    reach = WILD * median(abs(deviations), weights * (deviations != 0))
+    return sd(deviations.clip(-reach, reach)) / sd(deviations)
 
 
 def _scatter(rows: Rows, likelihood: Likelihood) -> Scatter:
@@ -104,11 +122,37 @@ class LinkReduction(Reduction):
         self.total_squares = self._link_sd**2 * weights.sum()
         return by_row[LINEAR] + by_row[SLOPE] / weights * self.noise_sd**2
 
-    def recoded_least_squares(self, recode: Callable[[Columns], Floats]) -> LeastSquares:
+    def linearised(self, recode: Callable[[Columns], Columns]) -> Linearised:
+        """At first, near the fit with no term."""
+        if self.has_sigma:
+            return super().linearised(recode)
+        observed, units = self.observed, np.eye(self.observed.size)
+        always = observed.coordinates[:, self.flat_columns]
+        flat = np.hstack([units[:, :1], always, units[:, observed.rank :]])
+        selectable = np.asarray(recode(observed.coordinates[:, self.columns]))
+        start = np.r_[self.null[0], np.zeros(always.shape[1]), self.null[observed.rank :]]
+        lineariser = Lineariser(observed, selectable, flat, self.scatter.total_weight, self.df)
+        return lineariser.at(np.zeros(len(self.columns)), start, 0.0)
+
+    @cached_property
+    def tame_shares(self) -> Floats:
+        """Behind a link, or under heavy tails, a wild cell need not move the response much."""
+        rows, shares = self.observed.rows, np.ones(len(self.columns))
+        trials = self.observed.likelihood.trials(rows)
+        weights = rows.weights_or_ones * (1 if trials is None else trials)
+        plain = (self.terms.widths == 1) & [not own for own in self.terms.parents]
+        chosen = np.flatnonzero(plain[self.term_of_column])
+        for part in spans(len(chosen), max(BLOCK_CELLS // len(weights), 1)):
+            values = dense(rows.X[:, self.columns[chosen[part]]])
+            shares[chosen[part]] = _tame_shares(values, weights[:, None])
+        return shares
+
+    @cached_property
+    def least_squares(self) -> LeastSquares:
         """With the standard errors of the likelihood's own weights."""
         observed = self.observed
         if self.has_sigma:
-            return super().recoded_least_squares(recode)
+            return super().least_squares
         linear = slice(observed.rank)
         curvature = observed.summed(self._curvatures)[linear, linear] * self.noise_sd**2
         columns = np.column_stack([observed.coordinates[linear], self.rough[linear]])
@@ -116,7 +160,7 @@ class LinkReduction(Reduction):
         flat = np.column_stack([np.eye(observed.rank, 1), columns[:, self.flat_columns]])
         axes, rest = np.linalg.qr(white(flat))[0], white(columns)
         rest -= axes @ (axes.T @ rest)
-        fit = LeastSquares.of(recode(rest[:, self.columns]), rest[:, -1], self.df)
+        fit = LeastSquares.of(rest[:, self.columns], rest[:, -1], self.df)
         return replace(fit, sd=self.noise_sd)
 
     def _warn_of_misfit(self) -> None:

@@ -9,7 +9,6 @@ from scipy import linalg
 from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.kernels.lanes import in_lanes, lane_zeros
 from ssvs_pymc.kernels.surrogate import Quadratic
-from ssvs_pymc.samplers.pacing import integrates_spikes
 
 LEAST_CURVATURE = 1e-11  # as a share of the greatest
 ENDLESS = 1e100  # the spike variance that stands for a flat prior
@@ -96,7 +95,12 @@ class Surrogate:
 
     @property
     def _integrates(self) -> bool:
-        return integrates_spikes(self._spike_sds.max() ** 2, self.data.size, 0.25)
+        """Conditioning on the spikes instead slows mixing by up to 1 + their greatest variance.
+
+        Integrating computes Gram rows afresh in every cycle, which costs more as the data grow, up
+        to about a hundred cycles' work.
+        """
+        return bool(self._spike_sds.max() ** 2 > np.clip(self.data.size / 20_000, 0.25, 100))
 
     def split(
         self, included: Floats, coefficients: Floats, slab_scale: float, rng: np.random.Generator

@@ -64,15 +64,15 @@ class FocusedChain(Chain):
         self.inner = CollapsedChain(self.posterior, self.scanner.space, rules, empty, self.rng)
         self.inner.on(lane_zeros(rows, width))
         self.columns = np.full(width, -1)
-        self._load(0, self.core)
         if old is not None:
             self.inner.take_over(old)
+        self._load(0, self.core)
 
     def _load(self, first: int, columns: Ints) -> None:
         posterior, tableau, rules = self.posterior, self.inner.tableau, self.inner.rules
         own, rest = slice(first, first + len(columns)), slice(first + len(columns), None)
         tableau.data[:, own] = block = posterior.data[:, columns]
-        tableau.variance[own] = posterior.variance[columns]
+        tableau.variance[own] = tableau.weights[: len(block)] @ block**2
         tableau.response_covariance[own] = posterior.response[: len(block)] @ block
         rules.log_odds[own] = self.log_odds[columns]
         rules.free[own], rules.free[rest] = self.scanner.rules.free[self.terms[columns]], False
@@ -85,8 +85,8 @@ class FocusedChain(Chain):
         if len(self.core) + len(tail) > len(self.columns):
             self._build(whole_lanes(len(self.core) + len(tail)) + LANES)
         self._load(len(self.core), tail)
-        tableau, selection = self.inner.tableau, self.inner.selection
-        tableau.gram_line[:], tableau.gram_column[:], tableau.now.gram_rows = -1, -1, 0
+        self.inner.forget_gram()
+        selection = self.inner.selection
         is_member = np.zeros(len(chosen) + 1, dtype=bool)
         is_member[members] = True
         selection.gamma[:], selection.now.size = is_member[self.columns], len(members)
