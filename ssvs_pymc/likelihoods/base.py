@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import pytensor.scalar as ps
 
 from ssvs_pymc.common.arrays import Bools, Floats
 from ssvs_pymc.data.rows import Rows, is_count
@@ -121,6 +122,13 @@ class GlmLikelihood(Likelihood):
 
     # What a term does that takes some rows to one of the `bounds`.
     separation: ClassVar[str] = "separates the response"
+    # How to know it in a user's own model: PyMC's names for it, and the operations of its link.
+    distributions: ClassVar[tuple[str, ...]] = ()
+    link_operations: ClassVar[tuple[type, ...]] = (ps.Exp,)
+
+    def is_declared_by(self, distribution: str | None, operations: list[object]) -> bool:
+        linked = any(isinstance(own, self.link_operations) for own in operations)
+        return linked and distribution in self.distributions
 
     @abstractmethod
     def kernel_rows(self, y: Floats, rows: Rows) -> KernelRows: ...

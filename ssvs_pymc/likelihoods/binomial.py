@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pytensor.scalar as ps
 from scipy import special
 from scipy.special import gammaln
 
@@ -26,6 +27,7 @@ class Binomial(GlmLikelihood):
 
     response_kind = "binary"
     parameters = ()
+    distributions = ("bernoulli", "binomial")
     columns: ClassVar = {"trials": ExtraColumn("whole numbers from 0", is_count, True)}
 
     kernel: ClassVar[int]
@@ -89,6 +91,7 @@ class Binomial(GlmLikelihood):
 class Logistic(Binomial):
     name, kernel = "logistic", LOGISTIC
     chance, log_chance = special.expit, special.log_expit
+    link_operations = (ps.Sigmoid,)
     other_names: ClassVar = {
         "(quasi)?binom(ial)?|bernoulli|binary|logit": (
             " or 'probit', with trials= if the response counts successes"
@@ -105,6 +108,7 @@ class Logistic(Binomial):
 class Probit(Binomial):
     name, kernel = "probit", PROBIT
     chance, log_chance = special.ndtr, special.log_ndtr
+    link_operations = (ps.Erf, ps.Erfc)
 
     def log_odds(self, linear: Any) -> Any:
         return pm.logcdf(pm.Normal.dist(), linear) - pm.logcdf(pm.Normal.dist(), -linear)

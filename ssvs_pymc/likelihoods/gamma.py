@@ -21,6 +21,7 @@ LEAST_SPREAD = 1e-6  # of y over its fitted mean; below it, rounding swamps the 
 class Gamma(GlmLikelihood):
     name, response_kind = "gamma", "positive"
     parameters = (ALPHA,)
+    distributions = ("gamma",)
     other_names: ClassVar = {"gamma|exponential": ""}
 
     def read(self, response: pd.Series, extra: Mapping[str, Floats]) -> Floats:

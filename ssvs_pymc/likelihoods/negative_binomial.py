@@ -17,6 +17,7 @@ from ssvs_pymc.likelihoods.counts import Counts, count_quantile
 class NegativeBinomial(Counts):
     name = "negative_binomial"
     parameters = (ALPHA,)
+    distributions = ("negative_binomial",)
     other_names: ClassVar = {"quasipoisson|nb2?|nbinom2?|negbin(om(ial)?)?": ""}
 
     def distribution(self, linear: Any, given: Given, rows: Rows) -> tuple[Any, dict[str, Any]]:

@@ -20,6 +20,7 @@ PLAINLY_OVERDISPERSED = 1.5
 class Poisson(Counts):
     name = "poisson"
     parameters = ()
+    distributions = ("poisson",)
 
     def distribution(self, linear: Any, given: Given, rows: Rows) -> tuple[Any, dict[str, Any]]:
         return pm.Poisson, {"mu": pm.math.exp(linear)}

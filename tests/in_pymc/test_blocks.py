@@ -160,7 +160,9 @@ def test_an_extended_regression_mixes_on_uncentred_columns(prior):
 @pytest.mark.parametrize("prior", [ssvs.GeorgeMcCulloch(), ssvs.GPrior()], ids=repr)
 def test_an_extended_regression_is_sampled_as_extended(prior):
     data = pd.DataFrame(X[:, :3], columns=list("abc")).assign(y=Y)
-    reg = ssvs.Regression("y ~ a * b + c", data, prior=prior, always="c")
+    reg = ssvs.Regression(
+        "y ~ a * b + c", data, prior=prior, model_prior=ssvs.BetaBinomial(), always="c"
+    )
     a, b = reg.terms.index("a"), reg.terms.index("b")
     with reg.model as model:
         pm.Potential("together", -2.0 * model["gamma"][a] * model["gamma"][b])

@@ -21,6 +21,7 @@ UNCOMPILED = {"mode": "FAST_COMPILE"}
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(40, 3)), RNG.normal(size=40)
 GROUP = np.arange(40) % 4
+UNEXPLAINED = Y - np.c_[np.ones(40), X] @ np.linalg.lstsq(np.c_[np.ones(40), X], Y)[0]
 DEFAULT = ssvs.Regression.from_arrays(X, Y, prior=ssvs.PointMass()).prior_scales["slab"].to_numpy()
 
 
@@ -39,33 +40,70 @@ def test_the_default_slab_follows_the_units_of_columns_and_response(powers, shif
     )
 
 
+def slab_for(y, **options):
+    reg = ssvs.Regression.from_arrays(X, y, prior=ssvs.PointMass(), **options)
+    return reg.prior_scales["slab"].to_numpy()
+
+
 @pytest.mark.parametrize(
-    ("observe", "unit"),
+    ("observe", "y"),
     [
-        (lambda e: pm.Poisson("y", pm.math.exp(e), observed=1000 * GROUP), 1),
-        (lambda e: pm.LogNormal("y", e, observed=1000 * np.exp(Y)), 1),
-        (lambda e: pm.Normal("y", 0, pm.math.exp(e), observed=1000 * Y), 1),
-        (lambda e: pm.Potential("y", -(e**2).sum()), 1),
         (
-            lambda e: pm.Censored("y", pm.Normal.dist(e), None, 1e4, observed=1000 * Y),
-            1000 * Y.std(ddof=1),
+            lambda e: pm.LogNormal("y", e, observed=1000 * np.exp(Y)),
+            stats.zscore(np.exp(Y), ddof=1),
         ),
+        (lambda e: pm.Normal("y", 0, pm.math.exp(e), observed=1000 * Y), stats.zscore(Y, ddof=1)),
+        (lambda e: pm.Potential("y", -(e**2).sum()), stats.zscore(UNEXPLAINED, ddof=1)),
+        (lambda e: pm.Censored("y", pm.Normal.dist(e), None, 1e4, observed=1000 * Y), 1000 * Y),
         (
             lambda e: pm.Normal("y", pm.Normal("u", e)[GROUP], observed=1000 * Y),
-            1000 * Y.std(ddof=1),
+            1000 * Y.std(ddof=1) * stats.zscore(UNEXPLAINED, ddof=1),
         ),
-        (
-            lambda e: pm.Normal("y", pm.Deterministic("mu", e - 1), observed=1000 * Y),
-            1000 * Y.std(ddof=1),
-        ),
+        (lambda e: pm.Normal("y", pm.Deterministic("mu", e - 1), observed=1000 * Y), 1000 * Y),
     ],
 )
-def test_the_default_slab_is_on_the_scale_of_the_effect(observe, unit):
+def test_the_default_slab_is_on_the_scale_of_the_effect(observe, y):
     with pm.Model() as model:
         observe(ssvs.spike_slab("beta", X))
-    np.testing.assert_allclose(
-        slab(model), unit / X.std(axis=0, ddof=1), rtol=0.05
-    )  # less a little for weak effects
+    np.testing.assert_allclose(slab(model), slab_for(y), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "y", "observe"),
+    [
+        ("logistic", Y > 0, lambda e, y: pm.Bernoulli("y", logit_p=e, observed=y)),
+        ("logistic", GROUP, lambda e, y: pm.Binomial("y", 3, pm.math.invlogit(e), observed=y)),
+        ("probit", Y > 0, lambda e, y: pm.Bernoulli("y", pm.math.invprobit(e), observed=y)),
+        ("poisson", GROUP, lambda e, y: pm.Poisson("y", pm.math.exp(e), observed=y)),
+        (
+            "negative_binomial",
+            GROUP**3,
+            lambda e, y: pm.NegativeBinomial("y", mu=pm.math.exp(e), alpha=2, observed=y),
+        ),
+        ("gamma", np.exp(Y), lambda e, y: pm.Gamma("y", 2, 2 / pm.math.exp(e), observed=y)),
+    ],
+)
+def test_a_likelihood_that_regression_has_gets_its_priors(likelihood, y, observe):
+    with pm.Model() as model:
+        observe(pm.Flat("intercept") + ssvs.spike_slab("beta", X), y)
+    options = {"trials": np.full(40, 3)} if y is GROUP and likelihood == "logistic" else {}
+    np.testing.assert_allclose(slab(model), slab_for(y, likelihood=likelihood, **options))
+    space = ssvs.Regression.from_arrays(X, y, likelihood=likelihood, **options).space
+    np.testing.assert_allclose(SlabBlock.of(model["beta_gamma"]).space.log_size, space.log_size)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_spike_is_learned_only_where_no_other_term_could_pass_for_it(grouped):
+    rng = np.random.default_rng(0)
+    columns = rng.normal(size=(200, 100))
+    y = columns @ rng.normal(0, 0.1, 100) + rng.normal(size=200)
+    with pm.Model() as model:
+        own = pm.Normal("own", shape=4)[np.arange(200) % 4] if grouped else pm.Flat("intercept")
+        effect = ssvs.spike_slab("beta", columns, prior=ssvs.GeorgeMcCulloch())
+        pm.Normal("y", own + effect, pm.HalfNormal("sigma"), observed=y)
+    spike = SlabBlock.of(model["beta_gamma"]).settle(model)[0].spike
+    learned = ssvs.Regression.from_arrays(columns, y).prior_scales["tau"]
+    assert (spike < learned / 5).all() if grouped else np.allclose(spike, learned)
 
 
 def test_the_default_slab_follows_a_new_response():
@@ -122,11 +160,13 @@ def test_density_and_prior_draws_agree_with_the_definition():
         prior = pm.sample_prior_predictive(2000, random_seed=1, compile_kwargs=UNCOMPILED)["prior"]
     assert prior["beta_term"].values.tolist() == ["dose", "site"]
     assert prior["beta_gamma"].mean() == pytest.approx(0.3, abs=0.03)
-    # A term's effect has the variance slab_scale**2, however many columns it has.
+    # A factor's slab is whitened, and slab_scale multiplies it.
     dummies = pd.get_dummies(frame["site"], drop_first=True).to_numpy(dtype=float)
-    narrowed = slab(model)[0] * frame["dose"].std()
-    assert narrowed == pytest.approx(1, abs=0.05)
-    covariance = (2 * narrowed) ** 2 * np.linalg.inv(np.cov(dummies.T)) / 3
+    reg = ssvs.Regression(
+        "y ~ .", frame.assign(y=Y > 0), likelihood="logistic", prior=ssvs.PointMass()
+    )
+    unit = np.linalg.inv(np.cov(dummies.T))
+    covariance = 2**2 * unit * reg.prior_scales["slab"].iloc[1] ** 2 / unit[0, 0]
     drawn = prior["beta"].to_numpy()[0, :, 1:]
     drawn = drawn[drawn.any(axis=1)]
     distances = np.sum(drawn @ np.linalg.inv(covariance) * drawn, axis=1)
@@ -137,7 +177,9 @@ def test_density_and_prior_draws_agree_with_the_definition():
         "beta_slab": np.array([0.3, 1, -2, 0.5]),
     }
     expected = stats.multivariate_normal.logpdf(point["beta_slab"][1:], cov=covariance)
-    expected += stats.norm.logpdf(0.3, 0, 1 / frame["dose"].std()) + np.log(0.3 * 0.7)
+    expected += stats.norm.logpdf(0.3, 0, np.pi / np.sqrt(3) / frame["dose"].std(ddof=0)) + np.log(
+        0.3 * 0.7
+    )
     assert model.compile_logp(model.free_RVs, **UNCOMPILED)(point) == pytest.approx(expected)
 
 

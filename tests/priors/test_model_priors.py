@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import comb, logsumexp
-from scipy.stats import betabinom, binom
+from scipy.stats import beta, betabinom, binom
 
 from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.priors import heredity as counting
@@ -187,3 +187,27 @@ def test_priors_print_as_they_are_written():
 def test_impossible_settings_are_refused(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+@given(st.integers(1, 60), st.floats(0.3, 5), st.floats(0.5, 50), st.floats(0.05, 0.95))
+def test_a_limit_on_the_rate_cuts_the_beta_distribution_off(count, a, b, rate):
+    terms = plain(count)
+    found = BetaBinomial(a, b, max_rate=rate).space(terms).size_distribution
+    sizes = np.arange(count + 1)
+    expected = betabinom.pmf(sizes, count, a, b) * beta.cdf(rate, a + sizes, b + count - sizes)
+    np.testing.assert_allclose(found, expected / expected.sum(), rtol=1e-8)
+
+
+@pytest.mark.parametrize("count", [3, 5000, 200_000])
+def test_at_a_rate_of_a_half_no_term_is_favoured_however_many_are_in(count):
+    terms = plain(count)
+    space = BetaBinomial(max_rate=0.5).space(terms)
+    assert (np.diff(space.log_size) < 1e-7).all()
+    assert space.log_total == pytest.approx(0, abs=1e-6)
+    assert space.inclusion[0] == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("options", [{"max_rate": 0}, {"max_rate": 0.5, "expected_size": 2}])
+def test_a_bad_limit_on_the_rate_is_refused(options):
+    with pytest.raises(ValueError, match="max_rate"):
+        BetaBinomial(**options)

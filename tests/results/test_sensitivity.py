@@ -74,7 +74,8 @@ def test_the_robust_prior_moves_its_least_g(data):
 
 
 def test_the_summary_tells_firm_conclusions_from_fragile_ones(data):
-    result = ssvs.Regression("y ~ a + b + c", data).sensitivity(**QUIET)
+    prior = ssvs.GeorgeMcCulloch(tau={"a": 0.01, "b": 0.01, "c": 0.001}, c=150)
+    result = ssvs.Regression("y ~ a + b + c", data, prior=prior).sensitivity(**QUIET)
     table = result.summary()
     assert table["verdict"].to_dict() == {"a": "in", "b": "depends", "c": "out"}
     assert "27 priors (exact): 1 in, 1 depends, 1 out" in repr(result)
@@ -132,7 +133,9 @@ def exact_chance_at_the_tipping_point(data, formula, term, others, t, **options)
     (small, more), (large, df) = fitted(others), fitted([*others, term])
     observed = np.sqrt(np.sum((large - small) ** 2) / (more - df) / np.sum((y - large) ** 2) * df)
     moved = data.assign(y=y + (t / observed - 1) * (large - small))
-    options["prior"] = Settled(reg.posterior.prior, Layout.of(reg.posterior.reduction), "")
+    options["prior"] = Settled(
+        reg.posterior.prior, Layout.of(reg.posterior.reduction), "", reg.prior.learns_slab
+    )
     top = ssvs.Regression(formula, moved, always="z", **options).exact(1, **QUIET).top_models(99)
     chance = dict(zip(top["terms"].map(frozenset), top["probability"], strict=True))
     inside, outside = chance[frozenset([*others, term])], chance[frozenset(others)]
@@ -212,7 +215,8 @@ def test_the_usual_model_priors_count_trials_as_rows():
 def test_one_warning_names_each_problem_once():
     rng = np.random.default_rng(3)
     X = rng.normal(size=(50, 30)) + 1.5 * rng.normal(size=(50, 1))
-    reg = ssvs.Regression.from_arrays(X, 0.4 * X[:, :8].sum(axis=1) + rng.normal(size=50))
+    y = 0.4 * X[:, :8].sum(axis=1) + rng.normal(size=50)
+    reg = ssvs.Regression.from_arrays(X, y, prior=ssvs.GeorgeMcCulloch(tau=0.01, c=100))
     with pytest.warns(ssvs.SamplingWarning, match="imprecise: 'x") as caught:
         reg.sensitivity(spike=1, draws=8, random_seed=np.random.SeedSequence(1), progressbar=False)
     (message,) = (str(warning.message) for warning in caught)

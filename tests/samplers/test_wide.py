@@ -2,6 +2,7 @@
 
 import tracemalloc
 from itertools import product
+from unittest import mock
 
 import numpy as np
 import oracle
@@ -13,6 +14,7 @@ from scipy.stats import pearsonr
 import ssvs_pymc as ssvs
 from ssvs_pymc.common import limits, monte_carlo
 from ssvs_pymc.kernels import tableau
+from ssvs_pymc.priors.settled import Layout, Settled
 from ssvs_pymc.results import fitting
 from ssvs_pymc.samplers import choice
 from ssvs_pymc.samplers.wide import chain, sampler
@@ -79,9 +81,15 @@ def enumerated(request):
     X[:, 7] = 0
     options = {"always": ["x0"], "weights": WEIGHTS, "prior": request.param}
     options["model_prior"] = ssvs.Bernoulli(expected_size=2, max_size=3)
-    settled = options | {"prior": request.param or ssvs.PointMass()}
     with pytest.warns(ssvs.DataWarning, match="x7"):
-        exact = oracle.exact(ssvs.Regression.from_arrays(X, y, **settled), 2500)
+        reg = ssvs.Regression.from_arrays(X, y, **options)
+    with mock.patch.object(limits, "MOST_DENSE_COLUMNS", 100), pytest.warns(ssvs.DataWarning):
+        lazy = ssvs.Regression.from_arrays(X, y, **options)
+    if request.param is None:  # the two learn from other first fits, and stop a little apart
+        scales = lazy.prior_scales["slab"]
+        np.testing.assert_allclose(scales, reg.prior_scales["slab"], rtol=0.02)
+        reg = reg.with_priors(Settled(lazy.posterior.prior, Layout.of(lazy.reduction), "", True))
+    exact = oracle.exact(reg, 2500)
     predicted = {own: predictions(exact, X[:5], *own) for own in product(MODELS, KINDS)}
     return X, y, true, options, exact, predicted
 
@@ -149,7 +157,7 @@ def test_default_chains_agree_on_linked_markers_and_find_each_effect_once():
     y = X[:, causal] @ [0.6, -0.5, 0.5] + rng.normal(size=400)
     with pytest.warns(ssvs.DataWarning, match="Duplicate"):
         fit = oracle.sample(ssvs.Regression.from_arrays(X, y))
-    assert fit.diagnose()["chain_spread"][:1000].max() < 0.05
+    assert fit.diagnose()["chain_spread"][:-2].max() < 0.05
     sets = [{int(term[1:]) for term in terms} for terms in fit.credible_sets()["terms"]]
     assert [len(own & set(causal)) for own in sets] == [1, 1, 1]
     assert [len({column // 20 for column in own}) for own in sets] == [1, 1, 1]

@@ -73,7 +73,7 @@ def fit():
 def test_plain_arviz_opens_the_file(fit, tmp_path):
     fit.save(tmp_path / "fit.nc")
     with az.from_netcdf(tmp_path / "fit.nc") as tree:
-        assert tree.attrs["ssvs_pymc_format"] == 1
+        assert tree.attrs["ssvs_pymc_format"] == 3
         pd.testing.assert_frame_equal(az.summary(tree, "beta"), az.summary(fit.idata, "beta"))
 
 

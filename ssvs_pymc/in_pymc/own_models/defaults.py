@@ -32,11 +32,8 @@ from ssvs_pymc.in_pymc.declaration.custom import Tensor
 from ssvs_pymc.in_pymc.own_models.predictors import Predictors
 from ssvs_pymc.in_pymc.steps.factors import operation_of
 from ssvs_pymc.in_pymc.steps.update import data_digest
+from ssvs_pymc.likelihoods import LIKELIHOODS
 from ssvs_pymc.likelihoods.base import GlmLikelihood
-from ssvs_pymc.likelihoods.binomial import Logistic, Probit
-from ssvs_pymc.likelihoods.gamma import Gamma
-from ssvs_pymc.likelihoods.negative_binomial import NegativeBinomial
-from ssvs_pymc.likelihoods.poisson import Poisson
 from ssvs_pymc.priors.normal import CoefficientPrior, PointMass
 from ssvs_pymc.priors.scales import Scales
 from ssvs_pymc.priors.space import ModelSpace
@@ -47,15 +44,6 @@ _KEEPING_UNITS = (
     ps.Add | ps.Sub | ps.Neg | ps.Identity | ps.Cast | ps.Switch | ps.Second
     | ViewOp | DimShuffle | Alloc | Reshape | SpecifyShape | XTypeCastOp | Transpose | _REORDERING
 )  # fmt: skip
-
-
-_LIKELIHOODS: list[tuple[GlmLikelihood, tuple[str, ...], Any]] = [
-    (Logistic(), ("bernoulli", "binomial"), ps.Sigmoid),
-    (Probit(), ("bernoulli", "binomial"), ps.Erf | ps.Erfc),
-    (Poisson(), ("poisson",), ps.Exp),
-    (NegativeBinomial(), ("negative_binomial",), ps.Exp),
-    (Gamma(), ("gamma",), ps.Exp),
-]
 
 
 class Response(NamedTuple):
@@ -91,17 +79,16 @@ def _known_likelihood(
     observed: Tensor, between: list[Tensor], model: pm.Model
 ) -> tuple[GlmLikelihood | None, Floats | None]:
     """From the distribution, and the operations `between` the effect and it. With any trials."""
-    distribution = getattr(observed.owner.op, "name", None)
+    distribution, trials = getattr(observed.owner.op, "name", None), None
+    if distribution == "binomial":
+        count = observed.owner.op.dist_params(observed.owner)[0]
+        if any(own in model.free_RVs for own in ancestors([count])):
+            return None, None
+        trials = np.asarray(count.eval(mode="FAST_COMPILE"), dtype=float)
     operations = [operation_of(own) for own in between]
-    for likelihood, distributions, link in _LIKELIHOODS:
-        if distribution in distributions and any(isinstance(own, link) for own in operations):
-            trials = None
-            if distribution == "binomial":
-                count = observed.owner.op.dist_params(observed.owner)[0]
-                if any(own in model.free_RVs for own in ancestors([count])):
-                    break
-                trials = np.asarray(count.eval(mode="FAST_COMPILE"), dtype=float)
-            return likelihood, trials
+    for own in LIKELIHOODS.values():
+        if isinstance(own, GlmLikelihood) and own.is_declared_by(distribution, operations):
+            return own, trials
     return None, None
 
 

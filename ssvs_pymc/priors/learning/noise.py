@@ -1,15 +1,15 @@
 """The noise and the spikes, which the slab sees together as one noise of unequal variances."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy.special import softmax
 
 from ssvs_pymc.common.arrays import Floats
 
-COLUMNS_A_DOUBT = 4  # for each row; so many more add 1 to the odds against a spike
+ODDS_AGAINST = 3  # a spike
+COLUMNS_A_DOUBT = 4  # for each row; so many more add 1 to those odds
 CROWDING = 2.0  # squared standard errors that the spike may grow by, as p rises to n
 MOST_SHARE = 0.999
 _RATIOS = np.geomspace(1e-4, 1e8, 97)
@@ -55,35 +55,37 @@ class Noise:
         spikes = self.ratio * self.variance * eigenvalues.sum() / self.df
         return Noise(eigenvalues, self.df, variance, float(spikes / (spikes + variance)))
 
-    def most_share(self, columns: Floats) -> float:
-        """A wider spike could hide a clear effect of one of these columns.
+    def most_share(self, row_squares: Floats, most_squares: float) -> float:
+        """A wider spike could hide a clear effect of one of the terms with these squares.
 
-        It is about a standard error wide, or more where columns crowd the rows and shrinkage
-        matters most. The error is a column's own, given the spikes of all others.
+        That is one standard error, given the spikes of all others, or more where columns crowd the
+        rows and shrinkage matters most. All spikes together may add `most_squares` to the rows'.
         """
         widest = 1 + CROWDING * min(self._columns_a_row, 1)
         shrunken = _RATIOS[:, None] / (1 + np.outer(_RATIOS, self.eigenvalues))
-        kept = (shrunken @ columns**2).max(axis=1)  # of an estimate, by its spike
-        ratio = np.exp(np.interp(widest / (1 + widest), kept, np.log(_RATIOS)))
-        return min(float(1 - 1 / (1 + ratio * self._columns_a_row)), MOST_SHARE)
+        kept = (shrunken @ row_squares).max(axis=1)  # of an estimate, by its spike
+        ratio = float(np.exp(np.interp(widest / (1 + widest), kept, np.log(_RATIOS))))
+        spikes = min(ratio * self._columns_a_row, most_squares / self.variance / self.df)
+        return min(spikes / (1 + spikes), MOST_SHARE)
 
     def likely_share(self, residual: Floats, leverage: Floats, most: float, known: bool) -> float:
         """The posterior median, which is 0 until the data speak for a spike, and then rises.
 
-        The prior is 0, or else uniform up to `most`. It leans to 0 where columns far outnumber rows:
-        there spikes look like noise, and predict little. `known` says whether the variance is.
+        The prior is 0, or else uniform up to `most`. It leans to 0 where columns far outnumber the
+        rows: there spikes look like noise, and predict little. `known` is said of the variance.
         """
         shares = most * _MIDDLES
         spread = 1 + np.outer(shares / (1 - shares) / self._columns_a_row, self.eigenvalues)
         squares = (residual**2 / spread).sum(axis=1).clip(1e-300)
         misfit = squares / self.variance if known else (self.df - leverage.sum()) * np.log(squares)
         log_posterior = -(np.log(spread) @ (1 - leverage) + misfit) / 2
-        log_posterior[0] += np.log((len(shares) - 1) * (1 + self._columns_a_row / COLUMNS_A_DOUBT))
+        log_posterior[0] += np.log(
+            (len(shares) - 1) * (ODDS_AGAINST + self._columns_a_row / COLUMNS_A_DOUBT)
+        )
         return most * float(np.interp(0.5, softmax(log_posterior).cumsum(), _EDGES))
 
-    def with_likely_variance(self, residual: Floats, leverage: Floats, least: float) -> Self:
+    def likely_variance(self, residual: Floats, leverage: Floats) -> float:
         """As it was, if the slab leaves less than half a row to tell it from."""
         if (spare := self.df - leverage.sum()) < 0.5:
-            return self
-        squares = self.variance * np.sum(residual**2 / self.by_row)
-        return replace(self, variance=max(float(squares / spare), least))
+            return self.variance
+        return float(self.variance * np.sum(residual**2 / self.by_row) / spare)

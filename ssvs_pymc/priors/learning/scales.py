@@ -39,7 +39,9 @@ def learn_scales(
     """
     widths = np.diff(reduction.first_column)
     start = reduction.rough_terms[widths > 0]
-    task = Task(widths[widths > 0], start, reduction.df, reduction.total_squares)
+    task = Task(
+        widths[widths > 0], start, reduction.df, reduction.total_squares, reduction.is_whole_model
+    )
     problem = Rotated(reduction.linearised(recode), with_spike)
     by_slab = Search(problem, task)
     by_spike = copy.copy(by_slab)

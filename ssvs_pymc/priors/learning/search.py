@@ -1,5 +1,6 @@
 """One search for the scales, from a spike that is off or from one that is wide."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,8 +11,8 @@ from ssvs_pymc.data.columns import column_norms
 from ssvs_pymc.data.reduction import NEGLIGIBLE
 from ssvs_pymc.priors.learning.noise import Noise
 from ssvs_pymc.priors.learning.rotated import Rotated
-from ssvs_pymc.priors.learning.sites import NARROWEST, Sites
-from ssvs_pymc.priors.learning.slab import Estimates, Slab, least_variance
+from ssvs_pymc.priors.learning.sites import NARROWEST, Sites, count_copies
+from ssvs_pymc.priors.learning.slab import Estimates, Slab
 
 MOST_ROUNDS, STEPS_A_ROUND = 24, 3
 STEP = 0.7
@@ -22,6 +23,11 @@ MOST_COLUMNS_A_ROW = 2
 FIRST_RATE = 0.1
 VAGUE = 1e8  # a site's variance, over the response's squares
 WIDE_START = 0.8  # of the spike's greatest share
+FEWEST_STANDARD_ERRORS, MOST_STANDARD_ERRORS = 3.0, 50.0
+# Multiples of the whole response's squares. Where a fit can separate the rows, standard errors grow
+# with the scales, and nothing else would stop them.
+WHOLES_A_SLAB, WHOLES_IN_SPIKES = 3.0, 9.0
+MOST_MISFIT = 2.0
 LEAST_SPARE = 0.1  # of the rows
 
 
@@ -38,6 +44,7 @@ class Task(NamedTuple):
     start: Bools
     df: int
     total_squares: float
+    is_whole_model: bool
 
 
 class Search:
@@ -55,29 +62,55 @@ class Search:
             task.start, np.full(terms, VAGUE * task.total_squares), np.zeros(len(self.owner))
         )
         self._refit_variance()
-        least = least_variance(self.noise.error, terms)
-        self.slab = Slab(task.total_squares, least, 1 / (terms + 1))
+        self.slab = Slab(self._peak_slab, self._least_slab, 1 / (terms + 1))
         self._refit()
 
     def _attend(self, chosen: Bools, variance: Floats, mean: Floats) -> None:
         self.chosen, self.own = chosen, np.flatnonzero(chosen[self.owner])
         block, widths = self.problem.block(self.own), self.task.widths[chosen]
-        self.sites = Sites(block, widths, variance[chosen], mean[self.own])
+        self.sites = Sites(
+            block, count_copies(block, widths), widths, variance[chosen], mean[self.own]
+        )
         self._refit()
 
     def _refit(self) -> None:
         self.fitted = self.sites.fit(self.problem.response, self.noise)
 
     def _refit_variance(self) -> None:
-        if self.problem.known_variance is None:
-            least = NEGLIGIBLE**2 * self.task.total_squares / self.task.df
-            residual, leverage = self.fitted.residual, self.fitted.leverage
-            self.noise = self.noise.with_likely_variance(residual, leverage, least)
+        """A known one is raised only by gross misfit, as of precise counts far from their fit."""
+        variance = self.noise.likely_variance(self.fitted.residual, self.fitted.leverage)
+        if (known := self.problem.known_variance) is None:
+            variance = max(variance, NEGLIGIBLE**2 * self.task.total_squares / self.task.df)
+        else:
+            variance = max(variance / MOST_MISFIT, known)
+        self.noise = replace(self.noise, variance=variance)
 
     @property
     def _error(self) -> float:
         """A typical sampling variance, on the rows that the slab leaves."""
         return self.noise.error / max(1 - self.fitted.leverage.sum() / self.task.df, LEAST_SPARE)
+
+    @property
+    def _least_slab(self) -> float:
+        """A narrower one could not be told from the spike, or from the luckiest of the terms."""
+        errors = max(FEWEST_STANDARD_ERRORS**2, 2 * math.log(len(self.task.widths)))
+        return min(errors * self._error, WHOLES_A_SLAB * self.task.total_squares)
+
+    @property
+    def _peak_slab(self) -> float:
+        """What is expected of the slab: that one term could explain the whole response.
+
+        In very many rows that would lose clear effects to the spike. But where the rows show only a
+        part of the model, their standard errors say nothing.
+        """
+        most = MOST_STANDARD_ERRORS**2 * self._error if self.task.is_whole_model else math.inf
+        return min(self.task.total_squares, most)
+
+    @property
+    def _most_share(self) -> float:
+        return self.noise.most_share(
+            self.sites.row_squares, WHOLES_IN_SPIKES * self.task.total_squares
+        )
 
     def _scan(self) -> Estimates:
         """Of every term. Those without a site are taken to have a typical error."""
@@ -91,7 +124,8 @@ class Search:
 
     def _refocus(self) -> Floats:
         """Give sites to the likeliest terms. Returns the others' tally."""
-        verdict, widths = self.slab.judge(self._scan()), self.task.widths
+        estimates, widths = self._scan(), self.task.widths
+        verdict = self.slab.judge(estimates)
         order = np.argsort(-verdict.log_odds, kind="stable")
         room = FEWEST_COLUMNS + min(
             COLUMNS_A_MEMBER * verdict.tally[0] @ widths, MOST_COLUMNS_A_ROW * self.task.df
@@ -100,7 +134,7 @@ class Search:
         chosen[order[np.cumsum(widths[order]) - widths[order] < room]] = True
         if (chosen != self.chosen).any():
             variance, mean = (
-                np.full(len(widths), NARROWEST * self.slab.least),
+                NARROWEST * estimates.error,
                 np.zeros(len(self.owner)),
             )
             variance[self.chosen], mean[self.own] = self.sites.variance, self.sites.mean
@@ -109,8 +143,9 @@ class Search:
 
     def _follow_likelihood(self) -> bool:
         """Linearise it again at the present fit, unless it is Gaussian or that is near enough."""
-        if (variance := self.problem.known_variance) is None:
+        if self.problem.known_variance is None:
             return False
+        variance = self.noise.variance
         weighted = self.fitted.residual / self.noise.by_row
         means = self.noise.ratio * variance * self.problem.products(weighted)
         means[self.own] += self._slab_part
@@ -121,13 +156,15 @@ class Search:
         self.noise = self.noise.moved(self.problem.eigenvalues, nearer.variance or variance)
         self.sites = replace(self.sites, block=self.problem.block(self.own))
         self._refit()
+        self._refit_variance()
+        self._refit()
         return True
 
     def _step(self, others: Floats, most_share: float, step: float, eager: bool) -> float:
         """Update the sites and all scales once. Returns the expected number of terms."""
         fitted, noise, task = self.fitted, self.noise, self.task
         verdict = self.slab.judge(fitted.estimates)
-        self.sites = self.sites.matched(fitted, verdict, self.slab, step)
+        self.sites = self.sites.matched(fitted, verdict, step)
         if most_share:
             known = self.problem.known_variance is not None
             share = noise.likely_share(fitted.residual, fitted.leverage, most_share, known)
@@ -135,9 +172,9 @@ class Search:
         self._refit_variance()
         tally, terms = verdict.tally.sum(axis=1) + others, len(task.widths)
         if eager:
-            self.slab = Slab.eager(tally, terms, task.df, self._error)
+            self.slab = Slab.eager(tally, terms, task.df, self._least_slab)
         else:
-            self.slab = self.slab.updated(tally, terms, task.df, task.total_squares, self._error)
+            self.slab = self.slab.updated(tally, terms, task.df, self._peak_slab, self._least_slab)
         self._refit()
         return tally[0]
 
@@ -146,14 +183,14 @@ class Search:
         rate = FIRST_RATE * min(1, self.task.df / len(self.task.widths))
         self.slab = Slab(0.0, self.slab.least, rate)
         self.settle(eager=True)
-        self.slab = self.slab._replace(variance=self.task.total_squares)
+        self.slab = self.slab._replace(variance=self._peak_slab)
 
     def settle(self, eager: bool = False) -> None:
         with_spike, before = self.problem.with_spike and not eager, np.full(4, np.inf)
         for number in range(MOST_ROUNDS):
-            step = STEP * SLOWING ** (0 if eager else max(number - BRISK_ROUNDS, 0))
+            step = STEP * SLOWING ** max(number - BRISK_ROUNDS * (1 + eager), 0)
             others = self._refocus()
-            most_share = self.noise.most_share(self.sites.block) if with_spike else 0.0
+            most_share = self._most_share if with_spike else 0.0
             for _ in range(STEPS_A_ROUND):
                 size = self._step(others, most_share, step, eager)
             slab = float(self.slab.by_column(1))
@@ -164,7 +201,7 @@ class Search:
 
     def widen_spike(self) -> None:
         self._refocus()
-        self.noise = replace(self.noise, share=WIDE_START * self.noise.most_share(self.sites.block))
+        self.noise = replace(self.noise, share=WIDE_START * self._most_share)
         self._refit()
 
     def log_evidence(self) -> float:
@@ -186,7 +223,11 @@ class Search:
         and not the posterior, would choose between near copies.
         """
         widths, sites, part = self.task.widths, self.sites, self._slab_part
-        slab, sizes = self.slab.by_column(widths), np.bincount(sites.owner, part**2)
+        usual = min(self.slab.variance, WHOLES_A_SLAB * self.task.total_squares)
+        slab, sizes = (
+            self.slab._replace(variance=usual).by_column(widths),
+            np.bincount(sites.owner, part**2),
+        )
         if len(large := np.flatnonzero(sizes > slab[self.chosen] * sites.widths)):
             effects = sites.block @ (part[:, None] * (sites.owner[:, None] == large))
             products = self.problem.products((effects / column_norms(effects).clip(1e-300)).T)

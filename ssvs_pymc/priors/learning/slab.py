@@ -9,14 +9,8 @@ from scipy.special import expit
 from ssvs_pymc.common.arrays import Floats, Ints
 from ssvs_pymc.priors.models import MOST_RATE, learned_model_prior
 
-FEWEST_STANDARD_ERRORS = 3.0
 EFFECTS_TO_NARROW = 5.0  # a handful of effects says too little about the size of the next
 TAIL = 0.02
-
-
-def least_variance(error: float, terms: int) -> float:
-    """A narrower slab could not be told from the spike, or from the luckiest of so many terms."""
-    return error * max(FEWEST_STANDARD_ERRORS**2, 2 * math.log(terms))
 
 
 class Estimates(NamedTuple):
@@ -48,7 +42,7 @@ class Slab(NamedTuple):
     Attributes
     ----------
     variance : of a term's coefficients together, beyond that of their spikes.
-    least : see `least_variance`.
+    least : the floor under it, for a term of one column.
     rate : the prior inclusion probability.
     """
 
@@ -78,28 +72,23 @@ class Slab(NamedTuple):
         tally = np.array([included, count * kept[0] * squares * widths, count])
         return Verdict(total, included * mean, included * (mean * error + doubt * squares), tally)
 
-    def updated(
-        self, tally: Floats, terms: int, df: int, total_squares: float, error: float
-    ) -> "Slab":
+    def updated(self, tally: Floats, terms: int, df: int, peak: float, least: float) -> "Slab":
         """A step towards the most probable values, from the sums of `Verdict.tally`.
 
-        The variance's prior peaks where one term could explain the whole response. It falls below
-        that as fast as `EFFECTS_TO_NARROW` small effects raise the likelihood, and slowly above.
+        The variance's prior falls below its `peak` as fast as `EFFECTS_TO_NARROW` small effects raise the likelihood, and slowly above.
         """
         included, squares, count = tally
-        weight = EFFECTS_TO_NARROW * self.variance
-        pull = (EFFECTS_TO_NARROW + 1) * weight / (weight + total_squares)
+        weight = EFFECTS_TO_NARROW * max(self.variance, least)
+        pull = (EFFECTS_TO_NARROW + 1) * weight / (weight + peak)
         rate = (included + 1) / (terms + learned_model_prior(terms, df).b + 1)
-        return Slab(
-            (squares + weight) / (count + pull), least_variance(error, terms), min(rate, MOST_RATE)
-        )
+        return Slab((squares + weight) / (count + pull), least, min(rate, MOST_RATE))
 
     @classmethod
-    def eager(cls, tally: Floats, terms: int, df: int, error: float) -> "Slab":
+    def eager(cls, tally: Floats, terms: int, df: int, least: float) -> "Slab":
         """As `updated`, with no prior to hold terms back, until they use up half of the rows."""
         included, squares, count = tally
         rate = min(included + 1, MOST_RATE * min(terms, df)) / terms
-        return cls(squares / count if count else 0.0, least_variance(error, terms), rate)
+        return cls(squares / count if count else 0.0, least, rate)
 
     def log_empty(self, terms: int, df: int) -> float:
         """The log prior of the rate, with the chance that it leaves every term out."""

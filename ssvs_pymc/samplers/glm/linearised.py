@@ -1,19 +1,24 @@
 """A likelihood as a Gaussian problem near a fit, from which the default prior learns."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import roots_hermitenorm
 
 from ssvs_pymc.common.arrays import Floats
 from ssvs_pymc.data.reduction import Linearised
+from ssvs_pymc.kernels.densities import SLOPE
 from ssvs_pymc.samplers.glm.laplace import Model
 from ssvs_pymc.samplers.glm.observed import Observed
 from ssvs_pymc.samplers.surrogate.expansion import Expansion
 
 CLOSE_ENOUGH = 0.01  # the squared distance between two fits in posterior sds, for each parameter
-MOST_HALVINGS = 30
+MOST_TRIALS = 5
+MOST_GROWTH = 3.0  # of the misfit
+MOST_DOUBT = 2.0  # squared link sds; beyond it, doubt and a dispersion would inflate each other
+FARTHEST_ROW = 3.0  # sds
+LEAST_INFORMATION = 0.03  # of that in the fit with no term; less is left where rows are separated
 MOST_NODES = 10
 
 
@@ -42,14 +47,14 @@ class Blurred(Observed):
         return values, gradients, rows
 
 
-@dataclass(frozen=True, eq=False)
-class Lineariser:
+class Frame(NamedTuple):
     """
     Attributes
     ----------
     selectable, flat : (coordinate, direction) what each coefficient adds to a point. The flat
         ones end with the likelihood's parameters.
     weight, df : of all rows.
+    link_sd : stands for the response's sd.
     """
 
     observed: Observed
@@ -57,8 +62,9 @@ class Lineariser:
     flat: Floats
     weight: float
     df: int
+    link_sd: float
 
-    def _refitted(
+    def refitted(
         self, observed: Observed, coefficients: Floats, start: Floats
     ) -> tuple[Floats, Floats, float]:
         """The point that is best given these, its flat coefficients, and its log likelihood."""
@@ -67,35 +73,57 @@ class Lineariser:
         flat = model.mode(start[None])[0]
         return origin + self.flat @ flat, flat, float(model.log_density(flat[None])[0])
 
-    def at(self, coefficients: Floats, start: Floats, doubt: float) -> Linearised:
-        """`doubt` is the posterior variance of a typical row's linear predictor."""
-        observed, linear = Blurred(self.observed, doubt), slice(self.observed.rank)
-        point, flat, height = self._refitted(observed, coefficients, start)
-        curvatures, slope = observed.row_curvatures(point)[1], observed(point)[1][linear]
+
+class Local:
+    """Near `coefficients`, a step changes the log likelihood by gap @ m - m @ m / 2.
+
+    Here m = columns @ step, and `doubt` is the posterior variance of a row's linear predictor.
+    """
+
+    def __init__(self, frame: Frame, coefficients: Floats, start: Floats, doubt: float) -> None:
+        self.frame, self.coefficients, self.doubt = frame, coefficients, doubt
+        self.observed = observed = Blurred(frame.observed, doubt)
+        point, self.flat, self.height = frame.refitted(observed, coefficients, start)
+        linear, (by_row, curvatures) = slice(observed.rank), observed.row_curvatures(point)
+        if observed.elements:  # under a dispersion, a row can pull hard and have no curvature
+            pulls = by_row[SLOPE] ** 2 / observed.kernel_rows.weight
+            curvatures = np.maximum(curvatures, pulls / FARTHEST_ROW**2)
+        slope, self.information = observed(point)[1][linear], float(curvatures.sum())
         expansion = Expansion(point[linear], slope, observed.summed(curvatures)[linear, linear])
-        always = self.flat[linear, : len(flat) - len(observed.elements)]
+        always = frame.flat[linear, : len(start) - len(observed.elements)]
         axes = np.linalg.qr(expansion.whitened(always))[0]
         white = np.column_stack(
-            [expansion.whitened(self.selectable[linear]), slope @ expansion.root_covariance]
+            [expansion.whitened(frame.selectable[linear]), slope @ expansion.root_covariance]
         )
         white -= axes @ (axes.T @ white)
-        columns, gap, information = white[:, :-1], white[:, -1], float(curvatures.sum())
+        self.columns, self.gap = white[:, :-1], white[:, -1]
+        self.misfit, self.first_information = float(self.gap @ self.gap), self.information
 
-        def nearer(aim: Floats, parameters: float) -> Linearised | None:
-            step = aim - coefficients
-            moved = columns @ step
-            if moved @ moved < CLOSE_ENOUGH * (1 + parameters):
-                return None
-            for halving in range(MOST_HALVINGS):  # until the quadratic holds
-                promised = moved @ (gap - moved / 2)
-                _, refitted, reached = self._refitted(observed, coefficients + step, flat)
-                if reached - height > promised - max(abs(promised), moved @ moved) / 2 - 1:
-                    change = (parameters / information - doubt) / 2**halving
-                    return self.at(coefficients + step, refitted, doubt + change)
-                step, moved = step / 2, moved / 2
+    @property
+    def problem(self) -> Linearised:
+        unit = math.sqrt(self.frame.weight / self.information)  # keeps a typical column's length
+        constant = self.height + (self.misfit + self.doubt * self.information) / 2
+        constant += self.frame.df * math.log(unit)
+        response = unit * (self.columns @ self.coefficients + self.gap)
+        return Linearised(unit * self.columns, response, unit**2, constant, self._nearer)
+
+    @np.errstate(all="ignore")  # a step may overflow, and is then shortened
+    def _nearer(self, aim: Floats, parameters: float) -> Linearised | None:
+        """As far towards `aim` as the quadratic holds, and leaves no row hopelessly misfitted."""
+        frame, step = self.frame, aim - self.coefficients
+        moved = self.columns @ step
+        if moved @ moved < CLOSE_ENOUGH * (1 + parameters):
             return None
-
-        unit = math.sqrt(self.weight / information)  # in which a typical column keeps its length
-        constant = height + (float(gap @ gap) + doubt * information) / 2 + self.df * math.log(unit)
-        response = unit * (columns @ coefficients + gap)
-        return Linearised(unit * columns, response, unit**2, constant, nearer)
+        change = min(parameters / self.information, MOST_DOUBT * frame.link_sd**2) - self.doubt
+        for _ in range(MOST_TRIALS):
+            promised, coefficients = moved @ (self.gap - moved / 2), self.coefficients + step
+            _, flat, reached = frame.refitted(self.observed, coefficients, self.flat)
+            if reached - self.height > promised - max(abs(promised), moved @ moved) / 2 - 1:
+                other = Local(frame, coefficients, flat, self.doubt + change)
+                other.first_information = self.first_information
+                if other.information < LEAST_INFORMATION * self.first_information:
+                    return None
+                if other.misfit < MOST_GROWTH * (self.misfit + moved @ moved + len(self.gap)):
+                    return other.problem
+            step, moved, change = step / 3, moved / 3, change / 3
+        return None

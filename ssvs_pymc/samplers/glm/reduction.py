@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 from scipy.special import ndtri
 
 from ssvs_pymc.common.arrays import BLOCK_CELLS, Bools, Floats, spans
@@ -17,7 +18,7 @@ from ssvs_pymc.data.terms import Terms
 from ssvs_pymc.kernels.densities import LINEAR, SLOPE
 from ssvs_pymc.likelihoods.base import SIGMA, GlmLikelihood, Likelihood
 from ssvs_pymc.samplers.glm.laplace import Model
-from ssvs_pymc.samplers.glm.linearised import Lineariser
+from ssvs_pymc.samplers.glm.linearised import Frame, Local
 from ssvs_pymc.samplers.glm.observed import Observed
 from ssvs_pymc.samplers.glm.separation import require_overlap
 from ssvs_pymc.samplers.surrogate.expansion import Expansion
@@ -62,7 +63,7 @@ class LinkReduction(Reduction):
 
     Attributes
     ----------
-    null, rough : points of `observed`, fitted with no term and with all. In wide data they agree.
+    null, rough : points of `observed`, fitted with no term and with all, or few in wide data.
     """
 
     def __init__(
@@ -99,13 +100,21 @@ class LinkReduction(Reduction):
         self.null, self.rough = points[0], points[-1]
         return pulled + observed.offset
 
-    def _fit(self, coordinates: int, start: Floats) -> Floats:
+    def _fit(self, slopes: Floats, start: Floats) -> Floats:
+        """Along the orthonormal (coordinate, any) `slopes`, besides intercept and parameters."""
         observed = self.observed
-        flat = [0, *range(observed.rank, observed.size)]
-        order = [*flat, *range(1, coordinates)]
-        scales = np.where(np.isin(order, flat), 1.0, VAGUE * self._link_sd)
-        model = Model(observed, np.eye(observed.size)[:, order] * scales, len(flat), len(order))
-        return model.directions @ model.mode((start[order] / scales)[None])[0]
+        flat = np.eye(observed.size)[:, [0, *range(observed.rank, observed.size)]]
+        directions = np.hstack([flat, VAGUE * self._link_sd * slopes])
+        model = Model(observed, directions, flat.shape[1], directions.shape[1])
+        return directions @ model.mode(np.append(start @ flat, 0 * slopes[0])[None])[0]
+
+    def _rough_slopes(self) -> Floats:
+        """All; in wide data only those of wild columns, whose worst row would hide their effect."""
+        observed = self.observed
+        if not self.is_wide:
+            return np.eye(observed.size)[:, 1 : observed.rank]
+        wild = self.tame_shares < 1 / 2
+        return linalg.orth(observed.coordinates[:, self.columns[wild]] / self.norms[wild])
 
     def _linearised(self) -> Floats:
         observed = self.observed
@@ -113,8 +122,9 @@ class LinkReduction(Reduction):
         start[0] = observed.likelihood.null_intercept(observed.kernel_rows, observed.offset)
         start[observed.rank :] = np.log([element.start for element in observed.elements])
         self._link_sd = observed.likelihood.link_sd(observed.rows)
-        self.null = self._fit(1, start)
-        self.rough = self.null if self.is_wide else self._fit(observed.rank, self.null)
+        self.null = self._fit(np.zeros((observed.size, 0)), start)
+        slopes = self._rough_slopes()
+        self.rough = self._fit(slopes, self.null) if slopes.size else self.null
         by_row, self._curvatures = observed.row_curvatures(self.rough)
         # A fit that separates the response has no curvature left, yet the rows are informative.
         information = max(self._curvatures.sum(), observed.row_curvatures(self.null)[1].sum())
@@ -131,8 +141,8 @@ class LinkReduction(Reduction):
         flat = np.hstack([units[:, :1], always, units[:, observed.rank :]])
         selectable = np.asarray(recode(observed.coordinates[:, self.columns]))
         start = np.r_[self.null[0], np.zeros(always.shape[1]), self.null[observed.rank :]]
-        lineariser = Lineariser(observed, selectable, flat, self.scatter.total_weight, self.df)
-        return lineariser.at(np.zeros(len(self.columns)), start, 0.0)
+        frame = Frame(observed, selectable, flat, self.scatter.total_weight, self.df, self._link_sd)
+        return Local(frame, np.zeros(len(self.columns)), start, 0.0).problem
 
     @cached_property
     def tame_shares(self) -> Floats:

@@ -6,6 +6,9 @@ import pandas as pd
 import pytest
 
 import ssvs_pymc as ssvs
+from ssvs_pymc.common.monte_carlo import mcse
+from ssvs_pymc.kernels.collapsed import CONDITIONED, INTEGRATED
+from ssvs_pymc.samplers.gaussian.collapsed import CollapsedSampler
 from ssvs_pymc.samplers.wide.sampler import WideSampler
 
 pytestmark = pytest.mark.filterwarnings("error::ssvs_pymc.SamplingWarning")
@@ -37,7 +40,9 @@ def test_a_pair_under_a_limit_on_the_size(p, max_size, size):
 
 
 def test_a_family_of_small_models_finds_the_pair():
-    reg = ssvs.Regression.from_arrays(*with_a_hidden_pair(2000, 60, 0.05))
+    reg = ssvs.Regression.from_arrays(
+        *with_a_hidden_pair(2000, 60, 0.05), model_prior=ssvs.BetaBinomial()
+    )
     small = {"small": ssvs.size(at_most=3)}
     found = oracle.sample(reg).compare_families(small).iloc[0]
     truth = oracle.exact(reg.with_priors(model_prior=ssvs.BetaBinomial(max_size=3)))
@@ -96,6 +101,8 @@ def test_large_data_condition_on_spikes_well_above_the_noise():
 
 def test_tuning_counts_the_gram_rows_that_it_computes():
     reg = ssvs.Regression.from_arrays(*steps(700), prior=ssvs.GeorgeMcCulloch(tau=0.1, c=10))
+    reg.posterior.spikes = INTEGRATED
+    reg.sampler = CollapsedSampler(reg.posterior)
     chain = reg.sampler.chain(np.random.default_rng(0))
     list(chain.settle())
     rows = []
@@ -103,3 +110,25 @@ def test_tuning_counts_the_gram_rows_that_it_computes():
         chain.run(1, 1)
         rows.append(chain.tableau.now.gram_rows)
     assert 0 < np.mean(rows) * chain.pacing.costs.gram_row < chain.cycle_cost
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(25, 12), (60, 12), (30, 600)])
+def test_fixed_row_weights_are_exact_and_mix_under_a_wide_spike(rows, columns):
+    rng = np.random.default_rng(rows)
+    X = rng.normal(size=(rows, columns)) + rng.normal(size=(rows, 1))
+    y = X @ rng.normal(0, 0.3, columns) + 3 * X[:, 0] - 2 * X[:, 1] + rng.normal(size=rows)
+    priors = {"prior": ssvs.GeorgeMcCulloch(tau=0.3, c=15, nu=4, lam=1)}
+    if columns > rows:
+        priors["model_prior"] = ssvs.Bernoulli(0.01, max_size=2)
+        priors["prior"] = ssvs.GeorgeMcCulloch(tau=0.05, c=100, nu=4, lam=1)
+        y = X @ rng.normal(0, 0.05, columns) + 3 * X[:, 0] + rng.normal(size=rows)
+    reg = ssvs.Regression.from_arrays(X, y, **priors)
+    truth, reg.posterior.spikes = oracle.exact(reg, 500), CONDITIONED
+    assert reg.posterior.spike.max() > 15
+    fit = oracle.sample(reg)
+    assert fit.pip_mcse.max() < 0.005
+    assert (abs(fit.pip - truth.pip) < 4.5 * fit.pip_mcse + 1e-4).all()
+    for name in ("sigma", "beta"):
+        one, other = (own.idata["posterior"][name].to_numpy() for own in (fit, truth))
+        gap = abs(one.mean(axis=(0, 1)) - other.mean(axis=(0, 1)))
+        assert (gap < 4.5 * np.hypot(mcse(one), mcse(other))).all()

@@ -62,7 +62,9 @@ def test_heredity_matches_enumeration(likelihood, heredity, slope):
         size = gamma.sum(axis=1)
         return np.where(parents | ~gamma[:, 2], betaln(1 + size, 4 - size), -np.inf)
 
-    regression = ssvs.Regression("y ~ a * g", data, likelihood=likelihood, heredity=heredity)
+    regression = ssvs.Regression(
+        "y ~ a * g", data, likelihood=likelihood, heredity=heredity, model_prior=ssvs.BetaBinomial()
+    )
     fit, truth = regression.sample(2000, **QUIET), Enumeration(regression, log_prior=log_prior)
     assert 0.1 < truth.pip[2] < 0.9
     truth.check(fit)
