@@ -19,14 +19,14 @@ SCENARIOS = [
 ]
 
 
-def rates(n, p, effects, t, correlation):
-    rng, false, found = np.random.default_rng(0), [], []
-    for seed in range(DATA_SETS):
+def rates(n, p, effects, t, correlation, seed=0):
+    rng, false, found = np.random.default_rng(seed), [], []
+    for number in range(DATA_SETS):
         X = np.sqrt(1 - correlation) * rng.normal(size=(n, p))
         X += np.sqrt(correlation) * rng.normal(size=(n, 1))
         beta = t / np.sqrt(n * (1 - correlation)) * rng.choice([-1, 1], effects)
         reg = ssvs.Regression.from_arrays(X, X[:, :effects] @ beta + rng.normal(size=n))
-        fit = reg.sample(300, tune=0, chains=1, random_seed=seed, progressbar=False)
+        fit = reg.sample(300, tune=0, chains=1, random_seed=number, progressbar=False)
         chosen = [np.array([int(term[1:]) for term in fit.select(rate)]) for rate in RATES]
         false.append([(own >= effects).sum() / max(len(own), 1) for own in chosen])
         found.append((chosen[0] < effects).sum())

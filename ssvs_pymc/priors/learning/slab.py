@@ -9,7 +9,7 @@ from scipy.special import expit
 from ssvs_pymc.common.arrays import Floats, Ints
 from ssvs_pymc.priors.models import MOST_RATE, learned_model_prior
 
-EFFECTS_TO_NARROW = 5.0  # a handful of effects says too little about the size of the next
+EFFECTS_TO_NARROW = 7.0  # a handful of effects says too little about the size of the next
 TAIL = 0.02
 
 
@@ -75,7 +75,8 @@ class Slab(NamedTuple):
     def updated(self, tally: Floats, terms: int, df: int, peak: float, least: float) -> "Slab":
         """A step towards the most probable values, from the sums of `Verdict.tally`.
 
-        The variance's prior falls below its `peak` as fast as `EFFECTS_TO_NARROW` small effects raise the likelihood, and slowly above.
+        Below its `peak`, the variance's prior falls as fast as `EFFECTS_TO_NARROW` small effects
+        raise the likelihood. Above, it falls slowly.
         """
         included, squares, count = tally
         weight = EFFECTS_TO_NARROW * max(self.variance, least)
