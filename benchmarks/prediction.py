@@ -1,4 +1,7 @@
-"""Held-out error of the default prior beside LassoCV and BMS: 5 repeats of 10-fold validation."""
+"""Held-out error of the default prior beside LassoCV and BMS: 5 repeats of 10-fold validation.
+
+Tables of 1,000 rows or more get one repeat.
+"""
 
 import numpy as np
 import pandas as pd
@@ -51,15 +54,30 @@ def load(folder, name):
     return PREPARED.get(name, lambda data: data)(harness.read(folder, name))
 
 
+def repeats(data):
+    return 5 if len(data) < 1000 else 1
+
+
 def splits(data):
-    return list(RepeatedKFold(n_splits=10, n_repeats=5, random_state=0).split(data))
+    return list(RepeatedKFold(n_splits=10, n_repeats=repeats(data), random_state=0).split(data))
+
+
+def with_seen_levels(new, fitted):
+    """A level that only the held-out rows have becomes the commonest one."""
+    labels = fitted.select_dtypes(exclude="number")
+    seen = {
+        name: new[name].where(new[name].isin(own), own.mode()[0]) for name, own in labels.items()
+    }
+    return new.assign(**seen)
 
 
 def ours(data):
     for train, test in splits(data):
         reg = ssvs.Regression("y ~ .", data.iloc[train])
         fit = reg.sample(250, chains=2, cores=1, random_seed=0, progressbar=False)
-        yield fit.predict(data.iloc[test], interval=None)["mean"]
+        yield fit.predict(with_seen_levels(data.iloc[test], data.iloc[train]), interval=None)[
+            "mean"
+        ]
 
 
 def coded(data):
@@ -73,20 +91,20 @@ def lasso(data):
 
 
 def bms(data):
-    """With its default priors. It needs more rows than columns."""
-    X, folds = coded(data), np.zeros((len(data), 5), dtype=int)
+    """With its default priors. It needs more rows than columns, and is slow past 100 of them."""
+    X, folds = coded(data), np.zeros((len(data), repeats(data)), dtype=int)
     for number, (_, test) in enumerate(splits(data)):
         folds[test, number // 10] = number
     call = (
-        "folds <- d[, 1:5]; d <- d[, -(1:5)]; out <- c()\n"
-        "for (k in 0:49) { test <- rowSums(folds == k) > 0\n"
+        f"r <- 1:{repeats(data)}; folds <- d[, r, drop=FALSE]; d <- d[, -r]; out <- c()\n"
+        "for (k in 0:max(folds)) { test <- rowSums(folds == k) > 0\n"
         "  fit <- bms(d[!test, ], burn=length / 10, iter=length, nmodel=1, user.int=FALSE)\n"
         "  b <- coef(fit, order.by.pip=FALSE, include.constant=TRUE)[, 'Post Mean']\n"
         "  out <- c(out, cbind(as.matrix(d[test, -1]), 1) %*% b) }"
     )
     table = pd.concat([pd.DataFrame(folds), data["y"], X], axis=1)
-    run = harness.r_peer("BMS", table, call, "out") if X.shape[1] < len(X) else None
-    return [run(20_000, 1)[1]] if run else [np.full(5 * len(X), np.nan)]
+    run = harness.r_peer("BMS", table, call, "out") if X.shape[1] < min(len(X), 100) else None
+    return [run(20_000, 1)[1]] if run else [np.full(repeats(data) * len(X), np.nan)]
 
 
 def rmse(method, data):

@@ -37,8 +37,9 @@ class Regression(Problem):
         outcomes or for successes out of `trials`; "poisson" or "negative_binomial", for counts;
         "gamma", for positive amounts. Of two labels the second is the success;
         ``I(y == "case") ~ ...`` picks your own.
-    prior : on the coefficients; by default `GeorgeMcCulloch()`, which needs no tuning.
-    model_prior : on which terms are in. By default `BetaBinomial(1, 1)`, or `BetaBinomial(1, p)`
+    prior : on the coefficients; by default `GeorgeMcCulloch()`, which learns from the data.
+    model_prior : on which terms are in. By default a `BetaBinomial` whose rate is at most a half.
+        Beside a g-prior or a slab of your own it is `BetaBinomial(1, 1)`, or `BetaBinomial(1, p)`
         where there are about as many columns as rows (or trials), or more.
     always : terms that are in every model, with a flat prior. The model prior does not count them.
     heredity : "strong" (an interaction needs all its parents), "weak" (any one) or None.

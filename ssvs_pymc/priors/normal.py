@@ -128,8 +128,8 @@ class GeorgeMcCulloch(CoefficientPrior):
     """A narrow normal spike and a normal slab c times as wide (George and McCulloch 1993).
 
     ``beta | gamma ~ N(0, D R D)`` with ``D = diag(tau * c**gamma)``, and
-    ``sigma**2 ~ InvGamma(nu / 2, nu * lam / 2)``. Whatever is left out is set from the data, so
-    that no choice of units matters.
+    ``sigma**2 ~ InvGamma(nu / 2, nu * lam / 2)``. Whatever is left out is learned from the data,
+    so that no choice of units matters.
 
     Parameters
     ----------

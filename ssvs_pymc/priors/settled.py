@@ -90,7 +90,7 @@ class Settled(CoefficientPrior):
         if self._parts_interactions_from_parents(self.values) and space.heredity != "strong":
             raise self._refusal("lacks the strong heredity that its interactions were scaled for")
         if not self.values.nu.any():
-            GeorgeMcCulloch(nu=0).resolve(reduction, space)  # refuses an improper posterior
+            GeorgeMcCulloch(1, 1, nu=0).resolve(reduction, space)  # refuses an improper posterior
         return _reordered(self.values, order)
 
     def _positions(self, names: tuple[str, ...], own: tuple[str, ...], where: str) -> Ints:

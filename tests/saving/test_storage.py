@@ -124,3 +124,15 @@ def test_files_from_every_release_still_open(path):
     np.testing.assert_allclose(fit.predict(pd.DataFrame(expected["new"]))["mean"], expected["mean"])
     table = fit.compare_families(FAMILIES)
     assert (abs(table["log_evidence"] - expected["log_evidence"]) < 6 * table["mcse"] + 1e-5).all()
+
+
+@pytest.mark.parametrize(("prior", "number"), [(None, 3), (ssvs.GPrior(), 1)], ids=repr)
+def test_a_file_has_the_oldest_format_that_holds_its_model_prior(prior, number, tmp_path):
+    reg = ssvs.Regression("y ~ .", oracle.simulate(0), prior=prior)
+    oracle.exact(reg).save(tmp_path / "fit.nc")
+    with az.from_netcdf(tmp_path / "fit.nc") as tree:
+        assert tree.attrs["ssvs_pymc_format"] == number
+    loaded = ssvs.load(tmp_path / "fit.nc").regression
+    assert loaded.model_prior == reg.model_prior
+    again = ssvs.Regression("y ~ .", oracle.simulate(0), prior=loaded.prior)
+    assert again.model_prior == reg.model_prior

@@ -8,8 +8,8 @@ from scipy.special import softmax
 
 from ssvs_pymc.common.arrays import Floats
 
-ODDS_AGAINST = 3  # a spike
-COLUMNS_A_DOUBT = 4  # for each row; so many more add 1 to those odds
+MOST_RELUCTANCE = 4.0
+COLUMNS_A_DOUBT = 4  # for each row; so many more add 1 to the odds against a spike
 CROWDING = 2.0  # squared standard errors that the spike may grow by, as p rises to n
 MOST_SHARE = 0.999
 _RATIOS = np.geomspace(1e-4, 1e8, 97)
@@ -35,6 +35,11 @@ class Noise:
     @cached_property
     def _columns_a_row(self) -> float:
         return float(self.eigenvalues.sum()) / self.df
+
+    @property
+    def reluctance(self) -> float:
+        """To widen the spike. With rows to spare that predicts little better, and loses terms."""
+        return MOST_RELUCTANCE / (1 + (2 * self._columns_a_row) ** 2)
 
     @property
     def ratio(self) -> float:
@@ -71,8 +76,8 @@ class Noise:
     def likely_share(self, residual: Floats, leverage: Floats, most: float, known: bool) -> float:
         """The posterior median, which is 0 until the data speak for a spike, and then rises.
 
-        The prior is 0, or else uniform up to `most`. It leans to 0 where columns far outnumber the
-        rows: there spikes look like noise, and predict little. `known` is said of the variance.
+        The prior is 0, or else uniform up to `most`. It also leans to 0 where columns far
+        outnumber rows: there spikes look like noise. `known` is said of the variance.
         """
         shares = most * _MIDDLES
         spread = 1 + np.outer(shares / (1 - shares) / self._columns_a_row, self.eigenvalues)
@@ -80,7 +85,7 @@ class Noise:
         misfit = squares / self.variance if known else (self.df - leverage.sum()) * np.log(squares)
         log_posterior = -(np.log(spread) @ (1 - leverage) + misfit) / 2
         log_posterior[0] += np.log(
-            (len(shares) - 1) * (ODDS_AGAINST + self._columns_a_row / COLUMNS_A_DOUBT)
+            (len(shares) - 1) * (self.reluctance + self._columns_a_row / COLUMNS_A_DOUBT)
         )
         return most * float(np.interp(0.5, softmax(log_posterior).cumsum(), _EDGES))
 

@@ -14,9 +14,6 @@ from ssvs_pymc.priors.learning.rotated import Rotated
 from ssvs_pymc.priors.learning.search import Search, Task
 
 
-LOG_ODDS_AGAINST = 3.5  # the search from the spike: its prior odds, and the price of one more scale
-
-
 class Learned(NamedTuple):
     """Three variances. `slab` is by column, and is what the slab adds to the spike."""
 
@@ -54,6 +51,8 @@ def learn_scales(
         return _found(by_slab)
     by_spike.widen_spike()
     by_spike.settle()
-    first, second = softmax([by_slab.log_evidence(), by_spike.log_evidence() - LOG_ODDS_AGAINST])
+    first, second = softmax(
+        [by_slab.log_evidence(), by_spike.log_evidence() - by_spike.noise.reluctance]
+    )
     pairs = zip(_found(by_slab), _found(by_spike), strict=True)
     return Learned._make(first * one + second * other for one, other in pairs)

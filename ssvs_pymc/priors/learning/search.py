@@ -20,14 +20,14 @@ BRISK_ROUNDS, SLOWING = 6, 0.8  # near copies can hand an effect back and forth 
 SETTLED = 0.02  # the change of any log scale in a round
 FEWEST_COLUMNS, COLUMNS_A_MEMBER = 64, 4  # that have a site
 MOST_COLUMNS_A_ROW = 2
-FIRST_RATE = 0.1
+FIRST_RATE = 0.1  # of the terms, or of the rows if those are fewer
 VAGUE = 1e8  # a site's variance, over the response's squares
 WIDE_START = 0.8  # of the spike's greatest share
 FEWEST_STANDARD_ERRORS, MOST_STANDARD_ERRORS = 3.0, 50.0
 # Multiples of the whole response's squares. Where a fit can separate the rows, standard errors grow
 # with the scales, and nothing else would stop them.
 WHOLES_A_SLAB, WHOLES_IN_SPIKES = 3.0, 9.0
-MOST_MISFIT = 2.0
+MOST_MISFIT = 2.0  # residual variances, over a known one
 LEAST_SPARE = 0.1  # of the rows
 
 
@@ -38,6 +38,7 @@ class Task(NamedTuple):
     widths : (term,) their columns stand term by term.
     start : (term,) those of a first least-squares fit, which finds terms that help only together.
     total_squares : what a term would explain if it explained the whole response.
+    is_whole_model : as in `Reduction`.
     """
 
     widths: Ints
@@ -58,9 +59,8 @@ class Search:
         self.owner = np.repeat(np.arange(terms), task.widths)
         variance = problem.known_variance or task.total_squares / task.df
         self.noise = Noise(problem.eigenvalues, task.df, variance)
-        self._attend(
-            task.start, np.full(terms, VAGUE * task.total_squares), np.zeros(len(self.owner))
-        )
+        vague = np.full(terms, VAGUE * task.total_squares)
+        self._attend(task.start, vague, np.zeros(len(self.owner)))
         self._refit_variance()
         self.slab = Slab(self._peak_slab, self._least_slab, 1 / (terms + 1))
         self._refit()
@@ -68,9 +68,8 @@ class Search:
     def _attend(self, chosen: Bools, variance: Floats, mean: Floats) -> None:
         self.chosen, self.own = chosen, np.flatnonzero(chosen[self.owner])
         block, widths = self.problem.block(self.own), self.task.widths[chosen]
-        self.sites = Sites(
-            block, count_copies(block, widths), widths, variance[chosen], mean[self.own]
-        )
+        copies = count_copies(block, widths)
+        self.sites = Sites(block, copies, widths, variance[chosen], mean[self.own])
         self._refit()
 
     def _refit(self) -> None:
@@ -133,10 +132,7 @@ class Search:
         chosen = np.zeros(len(widths), dtype=bool)
         chosen[order[np.cumsum(widths[order]) - widths[order] < room]] = True
         if (chosen != self.chosen).any():
-            variance, mean = (
-                NARROWEST * estimates.error,
-                np.zeros(len(self.owner)),
-            )
+            variance, mean = NARROWEST * estimates.error, np.zeros(len(self.owner))
             variance[self.chosen], mean[self.own] = self.sites.variance, self.sites.mean
             self._attend(chosen, variance, mean)
         return verdict.tally @ ~chosen
@@ -186,6 +182,7 @@ class Search:
         self.slab = self.slab._replace(variance=self._peak_slab)
 
     def settle(self, eager: bool = False) -> None:
+        """Until the scales stand still. An `eager` slab has no spike beside it, and no prior."""
         with_spike, before = self.problem.with_spike and not eager, np.full(4, np.inf)
         for number in range(MOST_ROUNDS):
             step = STEP * SLOWING ** max(number - BRISK_ROUNDS * (1 + eager), 0)
@@ -224,10 +221,8 @@ class Search:
         """
         widths, sites, part = self.task.widths, self.sites, self._slab_part
         usual = min(self.slab.variance, WHOLES_A_SLAB * self.task.total_squares)
-        slab, sizes = (
-            self.slab._replace(variance=usual).by_column(widths),
-            np.bincount(sites.owner, part**2),
-        )
+        slab = self.slab._replace(variance=usual).by_column(widths)
+        sizes = np.bincount(sites.owner, part**2)
         if len(large := np.flatnonzero(sizes > slab[self.chosen] * sites.widths)):
             effects = sites.block @ (part[:, None] * (sites.owner[:, None] == large))
             products = self.problem.products((effects / column_norms(effects).clip(1e-300)).T)
