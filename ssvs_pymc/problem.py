@@ -46,10 +46,11 @@ class Problem:
     Attributes
     ----------
     prior, model_prior, heredity : as the user gave them.
+    model_prior_is_default : if so, it changes along with `prior`.
     sampler : the usual kind of chain. Its posterior holds the prior's settled values.
     """
 
-    _follows_prior = False  # whether the model prior is the default for `prior`
+    model_prior_is_default: bool
 
     @classmethod
     def of(cls, design: Design, *settings: Any) -> Self:
@@ -73,7 +74,7 @@ class Problem:
         reduction = _reduce(design, always_in, design.constant)
         reduction.warn_of_doubts()
         prior = _checked(GeorgeMcCulloch() if prior is None else prior)
-        self._follows_prior = model_prior is None
+        self.model_prior_is_default = model_prior is None
         if model_prior is None:
             model_prior = default_model_prior(reduction, prior.learns_slab)
         self._settle(reduction, self._lay_out(model_prior, always_in, reduction.never), prior)
@@ -114,8 +115,8 @@ class Problem:
         # Without a new model prior the space stays: a loaded one need not follow from its fields.
         other, space = copy.copy(self), self.space
         prior = self.prior if prior is None else _checked(prior)
-        other._follows_prior = self._follows_prior and model_prior is None
-        if other._follows_prior and prior.learns_slab != self.prior.learns_slab:
+        other.model_prior_is_default = self.model_prior_is_default and model_prior is None
+        if other.model_prior_is_default and prior.learns_slab != self.prior.learns_slab:
             model_prior = default_model_prior(self.reduction, prior.learns_slab)
         if model_prior is not None:
             space = other._lay_out(model_prior, space.always, self.reduction.never)

@@ -258,7 +258,8 @@ class BetaBinomial(ModelPrior):
         if self.max_rate is None:
             return weights
         below = _log_chances_below(self.max_rate, *shapes)
-        return weights + below - math.log(betainc(self.a, b, self.max_rate))
+        whole = _log_chances_below(self.max_rate, np.array([self.a]), np.array([b]))
+        return weights + below - whole
 
     def _with_mean_size(self, space: ModelSpace, wanted: float) -> ModelSpace:
         count = int(space.counted.sum())

@@ -98,6 +98,7 @@ def _own_group(result: Result) -> xr.Dataset:
             "prior_kind": record_name(settled),
             "model_prior": saved_values(model_prior),
             "model_prior_kind": record_name(model_prior),
+            "model_prior_is_default": problem.model_prior_is_default,
         }
         attrs |= {
             "design": design_to_json(problem.design),
@@ -145,6 +146,7 @@ def _problem(saved: xr.DataTree, space: ModelSpace, context: Any, kind: type[Pro
         heredity=settings["heredity"],
         prior=settings["prior"],
         model_prior=revived(settings["model_prior_kind"], settings["model_prior"]),
+        model_prior_is_default=settings.get("model_prior_is_default", False),
     )
 
 

@@ -49,7 +49,12 @@ def test_the_slabs_verdict_is_that_of_quadrature(estimate, error, rate):
     values, step = np.linspace(-60, 60, 24_001, retstep=True)
     wide = max(9.0, estimate**2 - error)
     prior = (1 - TAIL) * np.exp(-(values**2) / 18) / 3
-    prior += TAIL * 3 / wide * np.exp(-(values**2) / 2 / wide)
+    prior += (
+        TAIL
+        * min(np.sqrt(max(9, 9 * error) / wide), 1)
+        / np.sqrt(wide)
+        * np.exp(-(values**2) / 2 / wide)
+    )
     mass = (
         rate * step * prior / np.sqrt(2 * np.pi) * np.exp(-((values - estimate) ** 2) / 2 / error)
     )
@@ -182,6 +187,20 @@ def test_the_order_and_units_of_the_columns_move_no_scale(seed, shape, shared, l
     one, other = (from_arrays(own, y, likelihood=likelihood).prior_scales for own in (table, moved))
     for name in ("tau", "slab"):
         np.testing.assert_allclose(other[name][one.index] * units, one[name], rtol=0.01)
+
+
+@pytest.mark.parametrize("likelihood", ["gaussian", "student_t", "logistic"])
+@pytest.mark.parametrize("span", [(1990, 2020), (36, 41)])
+def test_a_raw_cubic_keeps_its_clear_effect(span, likelihood):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=400), "t": rng.uniform(*span, 400)})
+    signal = (3.3 * (table["t"] - np.mean(span)) / np.ptp(span)) ** 3
+    y = 0.4 * signal + rng.normal(size=400)
+    if likelihood == "logistic":
+        y = 2 * signal - 3 * np.cbrt(signal) + rng.logistic(size=400) > 0
+    reg = ssvs.Regression("y ~ t + I(t**2) + I(t**3) + x", table.assign(y=y), likelihood=likelihood)
+    powers = ["t", "I(t**2)", "I(t**3)"]
+    assert reg.log_evidence(powers) > reg.log_evidence(["t"]) + 8
 
 
 def test_near_copies_of_a_large_effect_get_one_slab():

@@ -207,6 +207,11 @@ def test_at_a_rate_of_a_half_no_term_is_favoured_however_many_are_in(count):
     assert space.inclusion[0] == pytest.approx(0.25)
 
 
+def test_a_limit_far_below_the_beta_distribution_holds_the_rate_there():
+    space = BetaBinomial(500, 1, max_rate=0.1).space(plain(20))
+    assert space.inclusion[0] == pytest.approx(0.1 * 500 / 501)
+
+
 @pytest.mark.parametrize("options", [{"max_rate": 0}, {"max_rate": 0.5, "expected_size": 2}])
 def test_a_bad_limit_on_the_rate_is_refused(options):
     with pytest.raises(ValueError, match="max_rate"):

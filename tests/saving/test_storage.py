@@ -136,3 +136,5 @@ def test_a_file_has_the_oldest_format_that_holds_its_model_prior(prior, number, 
     assert loaded.model_prior == reg.model_prior
     again = ssvs.Regression("y ~ .", oracle.simulate(0), prior=loaded.prior)
     assert again.model_prior == reg.model_prior
+    for other in (ssvs.PointMass(), ssvs.HyperG()):
+        assert loaded.with_priors(other).model_prior == reg.with_priors(other).model_prior

@@ -21,7 +21,7 @@ SETTLED = 0.02  # the change of any log scale in a round
 FEWEST_COLUMNS, COLUMNS_A_MEMBER = 64, 4  # that have a site
 MOST_COLUMNS_A_ROW = 2
 FIRST_RATE = 0.1  # of the terms, or of the rows if those are fewer
-VAGUE = 1e8  # a site's variance, over the response's squares
+VAGUE = 1e16  # a site's variance, over the response's squares
 WIDE_START = 0.8  # of the spike's greatest share
 FEWEST_STANDARD_ERRORS, MOST_STANDARD_ERRORS = 3.0, 50.0
 # Multiples of the whole response's squares. Where a fit can separate the rows, standard errors grow

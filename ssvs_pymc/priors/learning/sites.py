@@ -14,6 +14,7 @@ from ssvs_pymc.priors.learning.slab import Estimates, Verdict
 
 NARROWEST = 1e-6  # a site's variance, over that of its term's estimate
 ROUNDING = 1e-12
+JITTER = 4 * np.finfo(float).eps
 
 
 def count_copies(block: Floats, widths: Ints) -> Floats:
@@ -80,7 +81,7 @@ class Sites:
         )
         precision = scaled.T @ scaled
         # Dependent columns, with hardly any noise, would leave it singular to rounding.
-        np.fill_diagonal(precision, precision.diagonal() * (1 + ROUNDING) + 1)
+        np.fill_diagonal(precision, precision.diagonal() * (1 + len(spread) * JITTER) + 1)
         root = (
             lapack.dtrtri(np.linalg.cholesky(precision), lower=1)[0] if len(spread) else precision
         )
@@ -109,11 +110,11 @@ class Sites:
         """
         error = fitted.estimates.error
         most = verdict.kept + (1 - verdict.kept) / (1 + self.copies)
-        share = np.minimum(verdict.variance / error, most).clip(NARROWEST, 1 - ROUNDING)
+        share = np.minimum(verdict.variance / error, most).clip(NARROWEST, 1 - JITTER)
         variance = error * share / (1 - share)
         kept = verdict.kept - (1 - verdict.kept) * variance / error
         # Weighted like this, it is the posterior's mean and variance that move by `step`.
         old, new = (1 - step) / (error + self.variance), step / (error + variance)
-        weight = new / (old + new)
-        mean = self.mean + weight[self.owner] * (fitted.coefficients * kept[self.owner] - self.mean)
-        return replace(self, variance=(1 - weight) * self.variance + weight * variance, mean=mean)
+        old, new = old / (old + new), new / (old + new)
+        mean = old[self.owner] * self.mean + (new * kept)[self.owner] * fitted.coefficients
+        return replace(self, variance=old * self.variance + new * variance, mean=mean)

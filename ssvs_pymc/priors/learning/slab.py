@@ -10,7 +10,7 @@ from ssvs_pymc.common.arrays import Floats, Ints
 from ssvs_pymc.priors.models import MOST_RATE, learned_model_prior
 
 EFFECTS_TO_NARROW = 7.0  # a handful of effects says too little about the size of the next
-TAIL = 0.02
+TAIL, TAIL_ERRORS = 0.02, 3.0
 
 
 class Estimates(NamedTuple):
@@ -55,15 +55,20 @@ class Slab(NamedTuple):
         return np.maximum(self.variance / widths, self.least / np.sqrt(widths))
 
     def judge(self, estimates: Estimates) -> Verdict:
-        """The slab has a tail like Cauchy's: a second normal, as wide as the estimate needs."""
+        """The slab has a tail like Cauchy's: a second normal, as wide as the estimate needs.
+
+        Its weight falls beyond the slab, or beyond the term's own standard errors if those are
+        wider. Terms that help only together need huge coefficients, and should not pay for that.
+        """
         squares, error, widths = estimates
         usual = self.by_column(widths)
+        reach = np.maximum(usual, TAIL_ERRORS**2 * error)
         variances = np.array([usual, np.maximum(usual, squares - error)])
         kept = variances / (variances + error)
         log_odds = widths / 2 * (kept * squares / error - np.log1p(variances / error))
         log_odds += math.log(self.rate / (1 - self.rate))
         log_odds[0] += math.log1p(-TAIL)
-        log_odds[1] += math.log(TAIL) + np.log(usual / variances[1]) / 2
+        log_odds[1] += math.log(TAIL) + np.log(reach / variances[1]).clip(max=0) / 2
         total, in_tail = np.logaddexp(*log_odds), expit(log_odds[1] - log_odds[0])
         included, gap = expit(total), kept[1] - kept[0]
         mean = kept[0] + in_tail * gap
