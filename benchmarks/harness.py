@@ -114,4 +114,4 @@ def r_peer(package, data, call, result):
 
 
 def show(rows):
-    print(pd.DataFrame(rows).T.to_string(float_format="{:.3g}".format, na_rep="-"), flush=True)
+    print(pd.DataFrame(rows).T.to_string(float_format="{:.4g}".format, na_rep="-"), flush=True)

@@ -23,6 +23,7 @@ MOST_COLUMNS_A_ROW = 2
 FIRST_RATE = 0.1  # of the terms, or of the rows if those are fewer
 VAGUE = 1e16  # a site's variance, over the response's squares
 WIDE_START = 0.8  # of the spike's greatest share
+ROUNDS_HELD = 4
 FEWEST_STANDARD_ERRORS, MOST_STANDARD_ERRORS = 3.0, 50.0
 # Multiples of the whole response's squares. Where a fit can separate the rows, standard errors grow
 # with the scales, and nothing else would stop them.
@@ -197,9 +198,16 @@ class Search:
             before = now
 
     def widen_spike(self) -> None:
+        """Hold it until the linearisation has followed: that for no effects would rule it out."""
         self._refocus()
         self.noise = replace(self.noise, share=WIDE_START * self._most_share)
         self._refit()
+        for _ in range(0 if self.problem.known_variance is None else ROUNDS_HELD):
+            others = self._refocus()
+            for _ in range(STEPS_A_ROUND - 1):
+                self._step(others, 0.0, STEP, eager=False)
+            if not self._follow_likelihood():
+                break
 
     def log_evidence(self) -> float:
         """Of the scales reached, up to a constant."""
