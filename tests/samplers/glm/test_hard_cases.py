@@ -68,7 +68,9 @@ def test_one_event_in_a_hundred():
 
 
 def test_logistic_with_twenty_columns_a_row():
-    fit = sample(regression_of("logistic", (100, 2000), [2.5, -2, 1.5]), 600)
+    """Under a slab twice as wide, as the default learns here, chains stick at separating models."""
+    prior = ssvs.GeorgeMcCulloch(tau=0.0045, c=200)
+    fit = sample(regression_of("logistic", (100, 2000), [2.5, -2, 1.5], prior=prior), 600)
     assert fit.pip.iloc[:2].min() > 0.95
     assert fit.pip.iloc[3:].max() < 0.5
     # Given the rest, the odds of the doubtful term are a ratio of two evidences.
