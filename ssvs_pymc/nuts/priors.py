@@ -58,7 +58,7 @@ def _log_odds(problem: Problem) -> Tensor:
         share = pm.Beta("share", a, a * (1 / space.inclusion[space.free][0] - 1))
     else:
         whole = pm.Beta.dist(a, prior.b + space.size(space.forced_out))
-        share = pm.Truncated("share", whole, 0, prior.max_rate)
+        share = pm.Truncated("share", whole, 0, prior.max_rate, initval=prior.max_rate / 2)
     return pt.full(int(space.free.sum()), pt.log(share) - pt.log1p(-share))
 
 

@@ -77,6 +77,11 @@ def test_marginal_is_exact_with_factors_weights_and_a_shared_probability(tmp_pat
     pd.testing.assert_series_equal(ssvs.load(tmp_path / "fit.nc").pip, fit.pip)
 
 
+def test_marginal_is_exact_under_a_limit_on_the_rate():
+    priors = {"prior": WIDE_SPIKE, "model_prior": ssvs.BetaBinomial(max_rate=0.5)}
+    assert_agrees_with_enumeration(ssvs.Regression("y ~ a + b + c", simulated(), **priors), 2500)
+
+
 def importance_sample(reg, data, variant, count=200_000):
     """Means of beta, sigma and gamma > 0.5, with errors: scales from the prior, beta integrated."""
     rng, scales = np.random.default_rng(1), reg.posterior.prior
