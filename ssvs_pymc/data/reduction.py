@@ -238,23 +238,22 @@ class Reduction:
 
     @cached_property
     def rough_terms(self) -> Bools:
-        """(term,) those of `rough_fit`."""
+        """(term,) all, or in wide data those of a greedy model."""
         columns = self._greedy.columns if self.is_wide else slice(None)
         return np.isin(np.arange(len(self.terms)), self.term_of_column[columns])
 
     @cached_property
-    def rough_fit(self) -> tuple[Floats, Floats]:
-        """(column,) coefficients and their |t|. In wide data, those of a greedy model."""
+    def _rough_t(self) -> Floats:
+        """(column,) |t| under least squares. In wide data, that of a greedy model."""
         own: Any = self._greedy.columns if self.is_wide else slice(None)
         fit = (
             LeastSquares.of(self.predictors[:, own], self.response, self.df)
             if self.is_wide
             else self.least_squares
         )
-        coefficients, t = np.zeros((2, len(self.columns)))
-        coefficients[own] = fit.coefficients
+        t = np.zeros(len(self.columns))
         t[own] = abs(fit.coefficients) / (self.noise_sd * column_norms(fit.root.T)).clip(1e-300)
-        return coefficients, t
+        return t
 
     @cached_property
     def strength(self) -> Floats:
@@ -262,7 +261,7 @@ class Reduction:
 
         In wide data the search finds single columns by itself, and starts are better left apart.
         """
-        t = self.rough_fit[1]
+        t = self._rough_t
         counts = t > (OVERWHELMING_T if self.is_wide else STRONG_T)
         if self.is_wide:
             counts[self._greedy.paired] = True

@@ -75,10 +75,8 @@ class Sites:
 
     def fit(self, response: Floats, noise: Noise) -> Fitted:
         sds, spread = np.sqrt(noise.by_row), np.sqrt(self.variance)[self.owner]
-        scaled, target = (
-            self.block * spread / sds[:, None],
-            (response - self.block @ self.mean) / sds,
-        )
+        scaled = self.block * spread / sds[:, None]
+        target = (response - self.block @ self.mean) / sds
         precision = scaled.T @ scaled
         # Dependent columns, with hardly any noise, would leave it singular to rounding.
         np.fill_diagonal(precision, precision.diagonal() * (1 + len(spread) * JITTER) + 1)

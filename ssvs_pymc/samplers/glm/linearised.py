@@ -33,10 +33,8 @@ class Blurred(Observed):
         vars(self).update(vars(observed))
         sd = math.sqrt(variance)
         nodes, weights = roots_hermitenorm(min(1 + math.ceil(4 * sd), MOST_NODES))
-        self._shifts, self._shares = (
-            sd * np.outer(nodes, np.eye(1, self.size)),
-            weights / weights.sum(),
-        )
+        self._shifts = sd * np.outer(nodes, np.eye(1, self.size))
+        self._shares = weights / weights.sum()
 
     def _evaluate(self, points: Floats, kept: int, sloped: bool) -> tuple[Floats, Floats, Floats]:
         shifted = [Observed._evaluate(self, points + own, kept, sloped) for own in self._shifts]
